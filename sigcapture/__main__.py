@@ -1,0 +1,3 @@
+from sigcapture.cli import main
+
+main()

@@ -1,0 +1,14 @@
+"""The `sigcapture` program: one module a command."""
+
+from sigcapture.errors import SigcaptureError
+from sigverify.commandline import run
+
+COMMANDS = (
+    *("demo", "daemon", "status", "devices", "watch", "capture", "enroll", "verify"),
+    *("signers", "cards", "audit", "store"),
+    *("simulate", "record", "decode", "replay", "doctor", "install", "web"),
+)
+
+
+def main() -> None:
+    run(__name__, COMMANDS, "Reads signature pads and verifies the signer.", SigcaptureError)

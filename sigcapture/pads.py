@@ -1,0 +1,99 @@
+"""The connected pads: where transports hand over samples, and clients find them.
+
+Everything here runs on the event loop.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from enum import StrEnum
+from typing import Protocol
+
+from sigcapture.errors import AmbiguousDevice, ConfigurationError, NoSuchDevice
+from sigcapture.ring import Ring
+from sigcapture.samples import Device, Point
+
+log = logging.getLogger(__name__)
+
+
+class Button(StrEnum):
+    OK = "ok"
+    CLEAR = "clear"
+
+
+class Screen(Protocol):
+    """A pad's own display. Each call raises DeviceFault if the pad fails."""
+
+    async def prompt(self, text: str) -> None:
+        """Shows the text with Clear and OK buttons on a clean page, and turns ink on."""
+
+    async def clear(self) -> None:
+        """Blanks the screen and turns ink off."""
+
+
+class Pad:
+    """One connection of one tablet. A replug makes a new Pad with the same device id."""
+
+    def __init__(self, device: Device, screen: Screen | None, on_detach: Callable[[], object]):
+        self.device = device
+        self.screen = screen
+        self.ring = Ring()
+        self.lost = 0
+        self.dropped_bytes = 0
+        """Line noise, which the transport adds to."""
+        self.fault: str | None = None
+        self.listeners: tuple[Callable[[], None], ...] = ()
+        self.on_button: Callable[[Button], None] | None = None
+        self._on_detach = on_detach
+
+    def feed(self, points: Sequence[Point]) -> None:
+        if not points:
+            return
+        self.ring.write(points)
+        for listener in self.listeners:
+            listener()
+        for point in points:
+            self.lost += point[5]
+
+    def press(self, button: Button) -> None:
+        """The pen tapped a button on the screen. The tap itself must not be fed as ink."""
+        if self.on_button:
+            self.on_button(button)
+
+    def detach(self, reason: str) -> None:
+        if self.fault is None:
+            self.fault = reason
+            self._on_detach()
+            log.info("pad %s is gone: %s", self.device.id, reason)
+            for listener in self.listeners:
+                listener()
+
+
+class Pads:
+    def __init__(self) -> None:
+        self._connected: dict[str, Pad] = {}
+        self.problems: dict[str, str] = {}
+        """Why a port or USB device is not a pad now. Its transport sets and removes the entry."""
+
+    def __iter__(self) -> Iterator[Pad]:
+        return iter(list(self._connected.values()))
+
+    def attach(self, device: Device, screen: Screen | None = None) -> Pad:
+        if device.id in self._connected:
+            raise ConfigurationError(f"two pads have the id {device.id!r}")
+        pad = Pad(device, screen, lambda: self._connected.pop(device.id))
+        self._connected[device.id] = pad
+        log.info("pad %s is ready: %s", device.id, device.name)
+        return pad
+
+    def find(self, device_id: str | None) -> Pad:
+        if device_id in self._connected:
+            return self._connected[device_id]
+        connected = ", ".join(self._connected)
+        if device_id is not None:
+            raise NoSuchDevice(f"no pad has the id {device_id!r}; connected: {connected or 'none'}")
+        if not self._connected:
+            problems = "".join(f"; {where}: {why}" for where, why in self.problems.items())
+            raise NoSuchDevice(f"no pad is connected{problems}")
+        if len(self._connected) > 1:
+            raise AmbiguousDevice(f"several pads are connected, so name one: {connected}")
+        return next(iter(self._connected.values()))

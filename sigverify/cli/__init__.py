@@ -1,0 +1,9 @@
+"""The `sigverify` program: one module a command."""
+
+from sigverify.commandline import run
+
+COMMANDS = ("enroll", "verify", "evaluate", "train", "convert", "show")
+
+
+def main() -> None:
+    run(__name__, COMMANDS, "Verifies, measures and converts signature files, with no daemon.")
