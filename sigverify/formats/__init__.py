@@ -1,0 +1,81 @@
+"""Signature files. Each format is a module with `decode` and `encode`, imported on first use."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sigverify.errors import FormatError, SigverifyError
+from sigverify.formats.catalogue import FORMATS, Format, by_content, by_name, by_suffix
+
+if TYPE_CHECKING:
+    from sigverify.signature import Ink
+
+__all__ = ["FORMATS", "MAX_BYTES", "Format", "decode", "encode", "read", "save", "write"]
+
+MAX_BYTES = 64 * 2**20
+"""Of an image. Other formats stop at MAX_INK_BYTES."""
+MAX_INK_BYTES = 16 * 2**20
+
+
+def read(path: str | os.PathLike[str], format: str | None = None) -> "Ink":
+    """The ink in a file. The format is told from the content unless it is named."""
+    with open(path, "rb") as file:
+        # Asking for MAX_BYTES at once would allocate them for every small file.
+        data = file.read(2**16)
+        if len(data) == 2**16:
+            data += file.read(MAX_BYTES)
+    try:
+        return decode(data, format)
+    except SigverifyError as error:
+        raise type(error)(f"{os.fspath(path)}: {error}") from None
+
+
+def decode(data: bytes, format: str | None = None) -> "Ink":
+    if not data:
+        raise FormatError("the file is empty")
+    kind = by_name(format) if format else by_content(data)
+    if not kind.reads:
+        raise FormatError(f"{kind.title} can be written but not read")
+    if len(data) > (limit := MAX_BYTES if kind.name == "png" else MAX_INK_BYTES):
+        raise FormatError(f"the file is over the limit of {limit // 2**20} MiB for {kind.title}")
+    ink: Ink = _function(kind.reads)(data)
+    return ink
+
+
+def encode(ink: "Ink", format: str) -> bytes:
+    data: bytes = _function(by_name(format).writes)(ink)
+    return data
+
+
+def write(ink: "Ink", path: str | os.PathLike[str], format: str | None = None) -> None:
+    """Writes a file that only its owner can read, in the format of its suffix unless named."""
+    save(encode(ink, format or by_suffix(Path(path).suffix).name), path)
+
+
+def save(data: bytes, path: str | os.PathLike[str]) -> None:
+    """Replaces a file whole or not at all, with mode 0600. A printer or pipe is written to."""
+    import tempfile
+
+    if Path(path).exists() and not Path(path).is_file():
+        Path(path).write_bytes(data)
+        return
+    target = Path(path).resolve()
+    try:
+        descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".sigverify-")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        os.replace(draft, target)
+    except BaseException:
+        os.unlink(draft)
+        raise
+
+
+def _function(name: str) -> Callable[..., Any]:
+    module, _, function = name.partition(".")
+    found: Callable[..., Any] = getattr(import_module(f"{__name__}.{module}"), function)
+    return found

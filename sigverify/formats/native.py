@@ -1,0 +1,48 @@
+"""Our JSON: a signature as the socket carries it, or `strokes` for ink without time."""
+
+import codecs
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from sigverify.document import VERSION, SignatureDocument
+from sigverify.errors import FormatError
+from sigverify.signature import Ink, Shape, Signature
+
+T = TypeVar("T")
+
+
+class _ShapeDocument(msgspec.Struct, kw_only=True):
+    version: int = VERSION
+    strokes: list[list[tuple[float, float]]]
+    scale_known: bool = False
+
+
+def parse(data: bytes | msgspec.Raw, kind: type[T], what: str) -> T:
+    try:
+        text = bytes(data).removeprefix(codecs.BOM_UTF8)
+        return msgspec.json.decode(text, type=kind, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise FormatError(f"not {what}: {error}") from None
+
+
+def decode(data: bytes) -> Ink:
+    members = parse(data, dict[str, msgspec.Raw], "a JSON object")
+    if "t" not in members and "signature" in members:  # A reply of the daemon, saved whole.
+        data = bytes(members["signature"])
+    elif "t" not in members and "strokes" in members:
+        shape = parse(data, _ShapeDocument, "strokes in JSON")
+        if shape.version != VERSION:
+            raise FormatError(f"version {shape.version} is not one that this release reads")
+        return Shape(tuple(map(np.array, shape.strokes)), shape.scale_known)
+    return parse(data, SignatureDocument, "a signature in JSON").signature()
+
+
+def encode(ink: Ink) -> bytes:
+    if isinstance(ink, Signature):
+        return msgspec.json.encode(SignatureDocument.of(ink)) + b"\n"
+    if not isinstance(ink, Shape):
+        raise FormatError("an image has no strokes: it can be written only as png or escpos")
+    strokes = [stroke.tolist() for stroke in ink.strokes]
+    return msgspec.json.encode(_ShapeDocument(strokes=strokes, scale_known=ink.scale_known)) + b"\n"
