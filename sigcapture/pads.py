@@ -6,11 +6,12 @@ Everything here runs on the event loop.
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
+from itertools import pairwise
 from typing import Protocol
 
 from sigcapture.errors import AmbiguousDevice, ConfigurationError, NoSuchDevice
 from sigcapture.ring import Ring
-from sigcapture.samples import Device, Point
+from sigcapture.samples import Device, Point, Source
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +55,19 @@ class Pad:
         for point in points:
             self.lost += point[5]
 
+    def listen(self, listener: Callable[[], None]) -> None:
+        """Calls the listener after each write to the ring, and when the pad goes."""
+        self.listeners += (listener,)
+
+    def unlisten(self, listener: Callable[[], None]) -> None:
+        self.listeners = tuple(other for other in self.listeners if other != listener)
+
+    def measured_rate(self) -> float | None:
+        """Samples a second over the latest ones, leaving out the pen's absences."""
+        recent = self.ring.since(max(0, self.ring.written - 400))
+        steps = [b[0] - a[0] for a, b in pairwise(recent) if b[0] - a[0] < 0.05 and not b[5]]
+        return round(len(steps) / sum(steps), 1) if len(steps) >= 10 and sum(steps) else None
+
     def press(self, button: Button) -> None:
         """The pen tapped a button on the screen. The tap itself must not be fed as ink."""
         if self.on_button:
@@ -71,6 +85,7 @@ class Pad:
 class Pads:
     def __init__(self) -> None:
         self._connected: dict[str, Pad] = {}
+        self.on_attach: set[Callable[[Pad], None]] = set()
         self.problems: dict[str, str] = {}
         """Why a port or USB device is not a pad now. Its transport sets and removes the entry."""
 
@@ -83,6 +98,8 @@ class Pads:
         pad = Pad(device, screen, lambda: self._connected.pop(device.id))
         self._connected[device.id] = pad
         log.info("pad %s is ready: %s", device.id, device.name)
+        for notify in list(self.on_attach):
+            notify(pad)
         return pad
 
     def find(self, device_id: str | None) -> Pad:
@@ -94,6 +111,8 @@ class Pads:
         if not self._connected:
             problems = "".join(f"; {where}: {why}" for where, why in self.problems.items())
             raise NoSuchDevice(f"no pad is connected{problems}")
-        if len(self._connected) > 1:
+        # A tester's replay must not get in the way of a till that names no pad.
+        pads = [pad for pad in self if pad.device.source == Source.PAD] or list(self)
+        if len(pads) > 1:
             raise AmbiguousDevice(f"several pads are connected, so name one: {connected}")
-        return next(iter(self._connected.values()))
+        return pads[0]

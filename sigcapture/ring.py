@@ -33,6 +33,9 @@ class Ring:
         """A reader that starts with the next sample to be written."""
         return Cursor(self)
 
+    def latest(self) -> Point | None:
+        return self.since(self.written - 1)[0] if self.written else None
+
     def since(self, seq: int) -> list[Point]:
         """The samples from number `seq` on, which must not have been overwritten."""
         start = seq % self.capacity * _RECORD.size

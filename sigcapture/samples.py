@@ -1,5 +1,6 @@
 """What every pad's bytes become, whatever the protocol."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Final
 
@@ -56,3 +57,11 @@ class Sample(msgspec.Struct, gc=False, omit_defaults=True):
     pressure: float | None
     state: str
     interpolated: bool = False
+
+
+def numbered(points: Sequence[Point], first_seq: int, device: Device) -> list[Sample]:
+    has_pressure = device.pressure
+    return [
+        Sample(seq, t, x, y, pressure if has_pressure else None, STATE_NAMES[state])
+        for seq, (t, x, y, pressure, state, _) in enumerate(points, first_seq)
+    ]
