@@ -1,0 +1,93 @@
+"""A signature as another pad, or another hand position, would have given it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sigverify.evaluation.protocols import Protocol, unchanged
+from sigverify.signature import Ink, Signature
+
+MM_PER_INCH = 25.4
+_COLUMNS = ("t", "x", "y", "contact", "pressure")
+
+
+def without_pressure(signature: Signature) -> Signature:
+    return _changed(signature, pressure=None)
+
+
+def without_hover(signature: Signature) -> Signature:
+    columns = {name: getattr(signature, name) for name in _COLUMNS}
+    kept = {name: None if v is None else v[signature.contact] for name, v in columns.items()}
+    return _changed(signature, **kept, hover=False)
+
+
+def at_dpi(signature: Signature, dpi: float) -> Signature:
+    step = MM_PER_INCH / dpi
+    x, y = (np.round(values / step) * step for values in (signature.x, signature.y))
+    return _changed(signature, x=x, y=y)
+
+
+def at_rate(signature: Signature, rate: float) -> Signature:
+    """Interpolates to another rate, leaving a gap wherever the pad sent nothing."""
+    if len(signature) < 2:
+        return signature
+    old = signature.t
+    t = old[0] + np.arange(int(signature.duration * rate + 1e-6) + 1) / rate
+    nearest = np.rint(np.interp(t, old, np.arange(len(old)))).astype(np.intp)
+    steps = np.diff(old)
+    step = steps[np.clip(np.searchsorted(old, t) - 1, 0, len(steps) - 1)]
+    sent = (step <= 2.5 * np.median(steps)) | (np.abs(t - old[nearest]) <= 0.5 / rate)
+    t, nearest = t[sent], nearest[sent]
+    x, y, pressure = (
+        None if values is None else np.interp(t, old, values)
+        for values in (signature.x, signature.y, signature.pressure)
+    )
+    contact = signature.contact[nearest]
+    return _changed(signature, t=t, x=x, y=y, contact=contact, pressure=pressure, rate=rate)
+
+
+def rotated(signature: Signature, degrees: float) -> Signature:
+    points = (signature.x + 1j * signature.y) * np.exp(1j * np.radians(degrees))
+    return _changed(signature, x=points.real, y=points.imag)
+
+
+def moved_and_scaled(signature: Signature, scale: float) -> Signature:
+    return _changed(signature, x=signature.x * scale + 30, y=signature.y * scale + 20)
+
+
+def conditions(base: Protocol, inks: list[Ink]) -> dict[str, Protocol]:
+    """The rows of the robustness table that make sense for a corpus of this ink."""
+
+    def sides(enrolled: Callable[[Any], Ink], verified: Callable[[Any], Ink]) -> Protocol:
+        return replace(base, enrolled=enrolled, verified=verified)
+
+    rows = {"As recorded": base}
+    for count in 1, 3, 5, 10:
+        rows[f"{count} reference{'s' * (count > 1)}"] = replace(base, references=count)
+    signatures = [ink for ink in inks if isinstance(ink, Signature)]
+    if len(signatures) < len(inks):
+        return rows
+    for rate in 100, 133, 200:
+        rows[f"{rate} Hz"] = sides(*[partial(at_rate, rate=rate)] * 2)
+    if all(signature.scale_known for signature in signatures):
+        for dpi in 100, 300:
+            rows[f"{dpi} dpi"] = sides(*[partial(at_dpi, dpi=dpi)] * 2)
+    for degrees in 15, -15:
+        rows[f"Tests turned {degrees:+}°"] = sides(unchanged, partial(rotated, degrees=degrees))
+    rows["Tests moved, at 60% size"] = sides(unchanged, partial(moved_and_scaled, scale=0.6))
+    for name, present, remove in (
+        ("pressure", any(s.pressure is not None for s in signatures), without_pressure),
+        ("hover", not all(s.contact.all() for s in signatures), without_hover),
+    ):
+        if present:
+            rows[f"No {name}"] = sides(remove, remove)
+            rows[f"No {name} in tests"] = sides(unchanged, remove)
+            rows[f"No {name} in references"] = sides(remove, unchanged)
+    return rows
+
+
+def _changed(signature: Signature, **changes: Any) -> Signature:
+    return Signature(**(vars(signature) | changes))
