@@ -1,0 +1,1 @@
+"""The Numba kernels: features, the TDNN forward pass and alignment."""
