@@ -55,20 +55,20 @@ class Capture:
         device = self._device
         t, x, y, pressure, state, _ = np.array(self.points[: self.inked]).reshape(-1, 6).T
         kept = state != OUT
-        if device.hover:
-            # A pen that leaves without hovering must still end its stroke.
-            kept[1:] |= state[:-1] == CONTACT
+        contact = state == CONTACT
+        pen_down = contact & ~np.append(False, contact)[:-1]
         # The sample after the last contact tells of ink that was lost at the very end.
         losses = [point[5] for point in self.points[: self.inked + 1]]
         return Signature(
             t=(t - t[:1])[kept],
             x=x[kept],
             y=y[kept],
-            contact=state[kept] == CONTACT,
+            contact=contact[kept],
             pressure=pressure[kept] if device.pressure else None,
             rate=device.rate,
             hover=device.hover,
             scale_known=device.scale_known,
             lost=sum(losses),
             longest_loss=max(losses, default=0) / device.rate,
+            starts=np.flatnonzero(pen_down[kept]).tolist(),
         )

@@ -1,5 +1,6 @@
 """A signature as JSON holds it, in files and on the socket. Imports NumPy only to convert."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -24,6 +25,7 @@ class SignatureDocument(msgspec.Struct, kw_only=True):
     scale_known: bool = True
     lost: int = 0
     longest_loss: float = 0.0
+    starts: Sequence[int] | None = None
 
     def __repr__(self) -> str:
         return f"<SignatureDocument of {len(self.t)} points>"

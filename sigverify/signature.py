@@ -1,5 +1,6 @@
 """The kinds of ink, and their limits. A value that exists is safe to hand to a kernel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,8 @@ class Signature:
     """Samples known to be missing."""
     longest_loss: float
     """Seconds covered by the longest run of missing samples."""
+    starts: tuple[int, ...] | None
+    """The points that begin strokes, where the source marks them. A gap in t is then no lift."""
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Signature:
         scale_known: bool = True,
         lost: int = 0,
         longest_loss: float = 0.0,
+        starts: Sequence[int] | None = None,
     ) -> None:
         times = _column("t", t, -1e12, 1e12)
         count = len(times)
@@ -62,6 +66,8 @@ class Signature:
             raise SignatureError("rate must be above 0 and at most 100,000 samples a second")
         if not (0 <= lost < 2**63 and 0 <= longest_loss < np.inf):
             raise SignatureError("lost and longest_loss must be finite and not negative")
+        if starts is not None and not all(0 <= start < count for start in starts):
+            raise SignatureError("starts must be indexes of points")
         vars(self).update(
             t=_read_only(_rising(times)),
             x=_column("x", x, -MAX_COORDINATE, MAX_COORDINATE, count),
@@ -73,6 +79,7 @@ class Signature:
             scale_known=scale_known,
             lost=lost,
             longest_loss=longest_loss,
+            starts=None if starts is None else tuple(map(int, starts)),
         )
 
     def __len__(self) -> int:
@@ -90,11 +97,14 @@ class Signature:
         """The runs of points between a pen-down and the next lift."""
         if not len(self):
             return []
-        steps = np.diff(self.t)
-        period = 1 / self.rate if self.rate else float(np.median(steps)) if len(steps) else 0.0
-        # A pad that shows hover marks its lifts, so a pause there is a resting pen.
-        unbroken = True if self.hover else steps <= max(2.5 * period, 0.03)
-        joined = self.contact[:-1] & self.contact[1:] & unbroken
+        unbroken = np.ones(len(self), bool)
+        if self.starts is not None:
+            unbroken[list(self.starts)] = False
+        elif not self.hover and len(self) > 1:
+            steps = np.diff(self.t)
+            period = 1 / self.rate if self.rate else float(np.median(steps))
+            unbroken[1:] = steps <= max(2.5 * period, 0.03)
+        joined = self.contact[:-1] & self.contact[1:] & unbroken[1:]
         starts = np.flatnonzero(self.contact & ~np.append(False, joined))
         ends = np.flatnonzero(self.contact & ~np.append(joined, False)) + 1
         return [slice(*bounds) for bounds in zip(starts.tolist(), ends.tolist(), strict=True)]
