@@ -12,13 +12,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-import sigverify
-from sigverify.errors import FormatError, SigverifyError
+from sigverify.errors import FormatError
+from sigverify.formats import read
 from sigverify.signature import Ink, Picture, Signature
 
 FOLDS = 4
 ALWAYS_TRAINED = "svc2004-sample/"
 _SVC_NAME = re.compile(r"(?:U|USER)(\d+)[S_](\d+)\.txt", re.IGNORECASE)
+_CEDAR_NAME = re.compile(r"(original|forgeries)_(\d+)_\d+\.\w+", re.IGNORECASE)
 _PARTS = {
     "genuine": "first",
     "later": "later",
@@ -80,11 +81,11 @@ def folds(writers: Sequence[Writer]) -> Iterator[tuple[list[Writer], list[Writer
 
 
 def read_corpus(*folders: str | os.PathLike[str]) -> list[Writer]:
-    """The writers in SVC2004's layout or with a folder each (docs/evaluation.md)."""
+    """The writers in SVC2004's or CEDAR's layout, or with a folder each (docs/evaluation.md)."""
     writers: list[Writer] = []
     owners: dict[str, Path] = {}
     for corpus in (corpus for folder in folders for corpus in _corpora(Path(folder))):
-        files = _svc_files(corpus) or _plain_files(corpus)
+        files = _svc_files(corpus) or _cedar_files(corpus) or _plain_files(corpus)
         if not files:
             raise FormatError(
                 f"no signatures in {corpus}: expected files named like U1S1.TXT,"
@@ -134,7 +135,7 @@ def _public_writers() -> dict[str, str]:
 
 def _read_writer(name: str, parts: dict[str, list[Path]], position: int) -> Writer:
     first, later, forged = (
-        tuple(_read(path) for path in sorted(parts[part], key=lambda path: _natural(path.name)))
+        tuple(map(read, sorted(parts[part], key=lambda path: _natural(path.name))))
         for part in ("first", "later", "forged")
     )
     marks = frozenset(filter(None, map(mark, first + later)))
@@ -149,14 +150,6 @@ def _read_writer(name: str, parts: dict[str, list[Path]], position: int) -> Writ
         first, later = first[:half], first[half:]
     tested = not name.startswith(ALWAYS_TRAINED)
     return Writer(name, first, later, forged, fold if tested else None, marks, visits_known)
-
-
-def _read(path: Path) -> Ink:
-    try:
-        return sigverify.read(path)
-    except SigverifyError as error:
-        message = str(error)
-        raise FormatError(message if str(path) in message else f"{path}: {message}") from None
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -179,6 +172,14 @@ def _svc_files(folder: Path) -> _Files:
 
 def _svc_part(number: int) -> str:
     return "first" if number <= 10 else "later" if number <= 20 else "forged"
+
+
+def _cedar_files(folder: Path) -> _Files:
+    files: _Files = defaultdict(lambda: defaultdict(list))
+    for path in folder.glob("full_*/*"):
+        if match := _CEDAR_NAME.fullmatch(path.name):
+            files[str(int(match[2]))][_part_by_name(match[1])].append(path)
+    return files
 
 
 def _plain_files(folder: Path) -> _Files:

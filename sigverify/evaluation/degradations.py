@@ -1,5 +1,6 @@
 """A signature as another pad, or another hand position, would have given it."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from sigverify.evaluation.corpora import mark
 from sigverify.evaluation.protocols import Protocol, unchanged
-from sigverify.signature import Ink, Signature
+from sigverify.imaging.drawing import scan
+from sigverify.signature import Ink, Picture, Signature
 
 MM_PER_INCH = 25.4
 _COLUMNS = ("t", "x", "y", "contact", "pressure")
@@ -56,6 +59,13 @@ def rotated(signature: Signature, degrees: float) -> Signature:
 
 def moved_and_scaled(signature: Signature, scale: float) -> Signature:
     return _changed(signature, x=signature.x * scale + 30, y=signature.y * scale + 20)
+
+
+def scanned(ink: Ink) -> Ink:
+    """With the faults of a scan, seeded by the ink alone so that they cannot betray its label."""
+    if isinstance(ink, Picture):
+        return ink
+    return scan(ink, zlib.crc32((mark(ink) or "").encode()))
 
 
 def conditions(base: Protocol, inks: list[Ink]) -> dict[str, Protocol]:

@@ -63,6 +63,7 @@ class Trial:
     """One template, and the tests against it."""
 
     writer: str
+    tests: list[Ink]
     kinds: NDArray[np.str_]
     scores: Floats
     accepted: dict[OperatingPoint, NDArray[np.bool_]]
@@ -201,9 +202,10 @@ def _trial(
     while True:
         groups: Iterable[Sequence[Ink]] = writer.later if later else spare, writer.forged, strangers
         kinds = np.repeat([kind.value for kind in Kind], [len(group) for group in groups])
-        tests = [verified(ink) for group in groups for ink in group]
+        tests = [ink for group in groups for ink in group]
         try:
-            return Trial(writer.id, kinds, *judge(list(map(enrolled, references)), tests), replaced)
+            judged = judge(list(map(enrolled, references)), list(map(verified, tests)))
+            return Trial(writer.id, tests, kinds, *judged, replaced)
         except EnrollmentError as error:
             replaced += len(error.set_aside)
             available = len(spare) if later else len(spare) - 1

@@ -1,0 +1,46 @@
+"""`sigverify verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+import sigverify
+from sigverify.commandline import EXIT_CODES
+from sigverify.verifier import OperatingPoint
+
+MAX_TEMPLATE_BYTES = 64 * 2**20
+
+
+def command(
+    template: Annotated[Path, typer.Argument(help="A file that `sigverify enroll` wrote.")],
+    signature: Annotated[Path, typer.Argument(help="The signature to judge.")],
+    model: Annotated[
+        str, typer.Option("--model", "-m", help="The model that made the template.")
+    ] = "default",
+    operating_point: Annotated[
+        OperatingPoint, typer.Option(help="Admits 1%, 5% or 20% of skilled forgeries.")
+    ] = OperatingPoint.BALANCED,
+    json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Judges a signature file against a template. The exit code is the verdict.
+
+    \b
+    Example:
+      sigverify verify u1.template U1S11.TXT --operating-point strict
+    """
+    with template.open("rb") as file:
+        data = file.read(MAX_TEMPLATE_BYTES)
+    ink = sigverify.read(signature)
+    verifier = sigverify.load(model)
+    try:
+        enrolled = verifier.template_from_bytes(data)
+    except sigverify.TemplateError as error:
+        raise sigverify.TemplateError(f"{template}, with --model {model}: {error}") from None
+    result = verifier.verify(enrolled, ink, operating_point)
+    if json:
+        print(msgspec.json.encode(result).decode())
+    else:
+        print(f"{result.verdict} (score {result.score:.3f}): {result.reason}")
+    raise typer.Exit(EXIT_CODES[result.verdict])
