@@ -29,6 +29,8 @@ class Faults:
     """When a press of the side button opens the tip switch for 8 ms."""
     mute: bool = False
     """The tablet ignores every command."""
+    chatter: bool = False
+    """Battery, button and puck reports come between the pen's, on tablets that have them."""
     never_enters: bool = False
     """The pen's first report is already a touch, with nothing to announce it."""
     never_leaves: bool = False

@@ -5,18 +5,23 @@ from abc import ABC, abstractmethod
 from firmware_sim.faults import NO_FAULTS, Faults
 from firmware_sim.pen import Pen, Sensor, Trace
 
+CHATTER_TICKS = 10
+
 
 class Tablet(ABC):
     sensor: Sensor
+    needs_start = True
+    other_reports: tuple[bytes, ...] = ()
+    """Battery, button and other reports that share the pen's channel."""
 
     def __init__(self) -> None:
         self._last: Pen | None = None
-        self.ticks = 0
+        self.ticks = self._sequence = 0
         self.reset()
 
     def reset(self) -> None:
         """Forgets every setting, as after a loss of power."""
-        self.started = False
+        self.started = not self.needs_start
         """Whether the host has asked for pen data in the tablet's native form."""
 
     @property
@@ -31,7 +36,13 @@ class Tablet(ABC):
             return self.unswitched(pen) if pen else []
         if pen is None:
             return self.leave(faults.parting(last)) if last and not faults.never_leaves else []
-        return [*([] if last or faults.never_enters else self.enter(pen)), self.packet(pen)]
+        entering = self.announces() or not (last or faults.never_enters)
+        chatter = self.other_reports if faults.chatter and self.ticks % CHATTER_TICKS == 0 else ()
+        return [*(self.enter(pen) if entering else []), *chatter, self.packet(pen)]
+
+    def next_sequence(self) -> int:
+        self._sequence = (self._sequence + 1) & 0xFFFF
+        return self._sequence
 
     def packets(self, pens: Trace, faults: Faults = NO_FAULTS) -> list[tuple[float, bytes]]:
         """Every packet for a trace, with its time in seconds. Faults of the wire are left out."""
@@ -49,6 +60,10 @@ class Tablet(ABC):
 
     def enter(self, pen: Pen) -> list[bytes]:
         return []
+
+    def announces(self) -> bool:
+        """Whether the host has asked to be told again which tool is in range."""
+        return False
 
     def unswitched(self, pen: Pen) -> list[bytes]:
         """What the tablet sends before the host has started it."""
