@@ -1,0 +1,195 @@
+"""Transactions on SQLite or PostgreSQL. All that differs between the two is in this layer."""
+
+import os
+import sqlite3
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ClauseElement, Connection, Engine, create_engine
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from sigcapture.errors import ConfigurationError, StoreUnavailable
+from sigcapture.signers.keys import give_like
+
+WAIT_SECONDS = 10
+"""The longest wait for another writer."""
+POOL: dict[str, Any] = {
+    "pool_size": 2,
+    "max_overflow": -1,  # The daemon's worker threads are the limit.
+    "pool_use_lifo": True,
+    "pool_reset_on_return": None,
+    "hide_parameters": True,
+}
+
+
+class Access(Enum):
+    READ = "one consistent view"
+    WRITE = "beside other writers, once it has locked its signer"
+    EXCLUSIVE = "with no other writer"
+
+
+class Transaction:
+    """Runs SQLAlchemy Core statements, compiled once, straight on the driver's cursor.
+
+    `Connection.execute` would cost more than the verdict does. Statements must be constants
+    whose only values are named `bindparam`s of the driver's own types.
+    """
+
+    def __init__(self, database: "Database", cursor: Any) -> None:
+        self._database = database
+        self._cursor = cursor
+
+    def run(self, statement: ClauseElement, **values: Any) -> int:
+        """Returns the number of rows changed."""
+        self._cursor.execute(self._database.sql(statement), values)
+        return int(self._cursor.rowcount)
+
+    def run_many(self, statement: ClauseElement, rows: Iterable[Mapping[str, Any]]) -> None:
+        self._cursor.executemany(self._database.sql(statement), rows)
+
+    def all(self, statement: ClauseElement, **values: Any) -> list[Any]:
+        return list(self._cursor.execute(self._database.sql(statement), values).fetchall())
+
+    def first(self, statement: ClauseElement, **values: Any) -> Any:
+        rows = self.all(statement, **values)
+        return rows[0] if rows else None
+
+    def lock(self, tag: bytes) -> None:
+        """Keeps other writers off this signer, enrolled or not, until the transaction ends."""
+        self._database.lock_signer(self._cursor, tag)
+
+
+class Database(ABC):
+    name: str
+    """Where it is, for messages. Never holds a password."""
+    engine: Engine
+    _begin: Mapping[Access, str]
+    _driver_error: type[Exception]
+
+    def __init__(self) -> None:
+        self._compiled: dict[ClauseElement, str] = {}
+
+    def sql(self, statement: ClauseElement) -> str:
+        if statement not in self._compiled:
+            self._compiled[statement] = str(statement.compile(dialect=self.engine.dialect))
+        return self._compiled[statement]
+
+    @contextmanager
+    def transaction(self, access: Access) -> Iterator[Transaction]:
+        """What the block wrote is durable once it has ended without an error."""
+        with self._typed_errors(), self._turn(access):
+            pooled = self.engine.raw_connection()
+            try:
+                cursor = pooled.cursor()
+                cursor.execute(self._begin[access])
+                yield Transaction(self, cursor)
+                pooled.commit()
+            except BaseException:
+                try:
+                    pooled.rollback()
+                except self._driver_error:
+                    pooled.invalidate()
+                raise
+            finally:
+                pooled.close()
+
+    @contextmanager
+    def changing_schema(self) -> Iterator[Connection]:
+        with self._typed_errors(), self._turn(Access.EXCLUSIVE), self.engine.begin() as connection:
+            connection.exec_driver_sql(self._begin[Access.EXCLUSIVE])
+            yield connection
+
+    @contextmanager
+    def _typed_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._driver_error, SQLAlchemyError, OSError) as error:
+            # The first line only: later ones can quote the row.
+            cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+            raise StoreUnavailable(f"cannot use the store at {self.name}: {cause}") from None
+
+    def _turn(self, access: Access) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    @abstractmethod
+    def lock_signer(self, cursor: Any, tag: bytes) -> None: ...
+
+    @abstractmethod
+    def may_exist(self) -> bool:
+        """False if opening it would make a new, empty database."""
+
+    @abstractmethod
+    def scrub(self) -> bool:
+        """Removes deleted data from the files, as far as the engine can. False: try later."""
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class SQLite(Database):
+    _driver_error = sqlite3.Error
+
+    def __init__(self, path: Path, journal: str | None = "WAL") -> None:
+        """With no `journal`, the file's own mode is kept."""
+        super().__init__()
+        self.name = str(path)
+        self._path = path
+        self._journal = journal
+        self._begin = dict.fromkeys(Access, "BEGIN IMMEDIATE") | {Access.READ: "BEGIN"}
+        self._writer = threading.Lock()
+        self.engine = create_engine(
+            "sqlite:///file", creator=self._connect, paramstyle="named", **POOL
+        )
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self._path.exists():
+            # SQLite gives its other files this one's mode and owner.
+            descriptor = os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600)
+            give_like(descriptor, self._path.parent)
+            os.close(descriptor)
+        connection = sqlite3.connect(
+            self._path, WAIT_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            if self._journal:
+                connection.execute(f"PRAGMA journal_mode = {self._journal}")
+            connection.executescript(
+                "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
+                "PRAGMA trusted_schema = OFF; PRAGMA journal_size_limit = 8000000"
+            )
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _turn(self, access: Access) -> AbstractContextManager[object]:
+        # Threads queue here, because SQLite's own way of waiting is to sleep and try again.
+        return nullcontext() if access is Access.READ else self._writer
+
+    def lock_signer(self, cursor: Any, tag: bytes) -> None:
+        """A writer already has the whole file."""
+
+    def may_exist(self) -> bool:
+        return self._path.exists()
+
+    def scrub(self) -> bool:
+        with self._typed_errors(), self._writer, self.engine.connect() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+
+def open_database(state: Path, url: str | None) -> Database:
+    """Does not connect yet."""
+    if url is None:
+        return SQLite(state / "signers.db")
+    try:
+        from sigcapture.signers.postgres import PostgreSQL
+    except ImportError:
+        raise ConfigurationError(
+            'store.url needs the postgres extra: pip install ".[postgres]" in a clone'
+        ) from None
+    return PostgreSQL(url)

@@ -1,0 +1,109 @@
+"""Key files: numbered 256-bit keys, one a line, of which the highest is the newest."""
+
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from sigcapture.errors import ConfigurationError
+
+STORE_KEY = "store.key"
+CARD_KEYS = "cards.key"
+MAX_KEY_ID = 255
+_MAX_FILE_BYTES = 65_536
+_HEADING = "# sigcapture keys, version 1. Keep this file secret, and keep a copy of it.\n"
+_LINE = re.compile(r"([0-9]{1,3})\s+([0-9a-fA-F]{64})")
+
+
+def parse_keys(text: str) -> dict[int, bytes]:
+    keys: dict[int, bytes] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (line := line.partition("#")[0].strip()):
+            continue
+        match = _LINE.fullmatch(line)
+        if not match or not 1 <= int(match[1]) <= MAX_KEY_ID:
+            raise ConfigurationError(
+                f"line {number} is not a number from 1 to {MAX_KEY_ID}, a space and 64"
+                " hexadecimal digits, as `sigcapture store add-key` writes them"
+            )
+        if keys.setdefault(int(match[1]), key := bytes.fromhex(match[2])) != key:
+            raise ConfigurationError(f"line {number} is a second key numbered {match[1]}")
+    if not keys:
+        raise ConfigurationError("it holds no key")
+    return keys
+
+
+class KeyFile:
+    """The configured file, or else the systemd credential, or else one in the state folder."""
+
+    def __init__(self, name: str, state: Path, configured: str | None) -> None:
+        credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+        if configured:
+            self.path = Path(configured)
+        elif credentials and Path(credentials, name).exists():
+            self.path = Path(credentials, name)
+        else:
+            self.path = state / name
+        self.automatic = not configured and self.path == state / name
+        """Nobody chose this file, so it may be made when there is nothing yet to lose."""
+
+    def read(self) -> dict[int, bytes]:
+        try:
+            with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+                # Group access is how systemd and administrators hand a file to the service.
+                if os.fstat(file.fileno()).st_mode & 0o027:
+                    raise ConfigurationError("other users have access to it; chmod it to 600")
+                text = file.read(_MAX_FILE_BYTES + 1)
+            if len(text) > _MAX_FILE_BYTES:
+                raise ConfigurationError("it is too large to be one")
+            return parse_keys(text)
+        except FileNotFoundError:
+            raise ConfigurationError(f"the key file {self.path} is missing") from None
+        except (OSError, ConfigurationError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise ConfigurationError(f"cannot use the key file {self.path}: {cause}") from None
+
+    def add(self) -> int:
+        """Adds a fresh key, making the file if need be, and returns its number."""
+        keys = self.read() if self.path.exists() else {}
+        if (key_id := max(keys, default=0) + 1) > MAX_KEY_ID:
+            raise ConfigurationError(f"{self.path} has reached key {MAX_KEY_ID}, the last")
+        self.write(keys | {key_id: secrets.token_bytes(32)})
+        return key_id
+
+    def write(self, keys: Mapping[int, bytes]) -> None:
+        with private_file(self.path) as draft:
+            lines = (f"{key_id} {key.hex()}\n" for key_id, key in sorted(keys.items()))
+            draft.write_text(_HEADING + "".join(lines))
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[Path]:
+    """A draft that replaces `path`, whole and durably, if the block succeeds."""
+    path = path.resolve()
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        yield Path(name)
+        if path.exists():
+            os.fchmod(descriptor, path.stat().st_mode & 0o640)
+        give_like(descriptor, path if path.exists() else path.parent)
+        os.fsync(descriptor)
+        os.replace(name, path)
+    finally:
+        os.close(descriptor)
+        Path(name).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def give_like(descriptor: int, model: Path) -> None:
+    """Keeps a file that root makes in the daemon's folder usable by the daemon."""
+    if os.geteuid() == 0:
+        status = model.stat()
+        os.fchown(descriptor, status.st_uid, status.st_gid)

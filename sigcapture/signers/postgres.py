@@ -1,0 +1,124 @@
+"""PostgreSQL, for a chain of tills. A server that is down or silent gives a prompt error."""
+
+import threading
+import time
+from collections.abc import Generator
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import create_engine
+
+from sigcapture.errors import ConfigurationError
+from sigcapture.signers.database import POOL, Access, Database
+
+CONNECT_SECONDS = 2
+PING_SECONDS = 1.0
+ANSWER_SECONDS = 5.0
+
+_STORE_LOCK = "1936287587, 0"  # Two-number locks never collide with the signers' one-number ones.
+_SESSION = """
+    SET synchronous_commit = on;
+    SET default_transaction_isolation = 'read committed';
+    SET lock_timeout = '4s';
+    SET idle_in_transaction_session_timeout = '60s'
+"""
+# Whole-store work, such as a restore, is allowed its time.
+_PATIENT = "SET LOCAL lock_timeout = '60s'; SET LOCAL idle_in_transaction_session_timeout = 0"
+
+
+class _Connection(psycopg.Connection[Any]):
+    """Gives up on a silent server. TCP's time-outs miss one whose kernel still answers."""
+
+    patience = ANSWER_SECONDS
+
+    def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
+        return super().wait(self._within_patience(gen), *args, **options)
+
+    def _within_patience(self, operation: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        try:
+            wanted = next(operation)
+            heard = time.monotonic()
+            while True:
+                # psycopg resumes this ten times a second even if the socket is not ready.
+                if ready := (yield wanted):
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > self.patience:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError("the server does not answer")
+                wanted = operation.send(ready)
+        except StopIteration as done:
+            return done.value
+
+
+class PostgreSQL(Database):
+    _driver_error = psycopg.Error
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        try:
+            url = url.replace("postgresql+psycopg://", "postgresql://", 1)
+            if not url.startswith(("postgresql://", "postgres://")):
+                raise psycopg.ProgrammingError
+            given = conninfo_to_dict(url)
+        except psycopg.Error:
+            raise ConfigurationError(
+                "store.url must look like postgresql://USER@HOST/DATABASE; leave it out for SQLite"
+            ) from None
+        self.name = f"postgresql://{given.get('host', '')}/{given.get('dbname', '')}"
+        self._options: dict[str, Any] = {
+            "connect_timeout": CONNECT_SECONDS,
+            "application_name": "sigcapture",
+            "client_encoding": "utf8",
+            **given,
+        }
+        self._begin = {
+            Access.READ: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+            Access.WRITE: f"BEGIN; SELECT pg_advisory_xact_lock_shared({_STORE_LOCK})",
+            Access.EXCLUSIVE: f"BEGIN; {_PATIENT}; SELECT pg_advisory_xact_lock({_STORE_LOCK})",
+        }
+        self._down: str | None = None
+        self._probe = threading.Lock()
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            pool_pre_ping=True,
+            use_native_hstore=False,
+            **POOL,
+        )
+        self.engine.dialect.do_ping = self._ping  # type: ignore[method-assign, assignment]
+
+    def _connect(self) -> _Connection:
+        # While the server is down, one call at a time waits to find out whether it is back.
+        probing = self._down is not None
+        if probing and not self._probe.acquire(blocking=False):
+            raise psycopg.OperationalError(self._down)
+        try:
+            connection = _Connection.connect(autocommit=True, **self._options)
+            connection.execute(_SESSION)
+        except psycopg.Error as error:
+            self._down = str(error)
+            raise
+        finally:
+            if probing:
+                self._probe.release()
+        self._down = None
+        return connection
+
+    @staticmethod
+    def _ping(connection: _Connection) -> bool:
+        connection.patience = PING_SECONDS
+        connection.execute("")
+        connection.patience = ANSWER_SECONDS
+        return True
+
+    def lock_signer(self, cursor: Any, tag: bytes) -> None:
+        number = int.from_bytes(tag[:8], signed=True)
+        cursor.execute("SELECT pg_advisory_xact_lock(%s::bigint)", [number])
+
+    def may_exist(self) -> bool:
+        return True
+
+    def scrub(self) -> bool:
+        """Dead rows are autovacuum's to remove, and the log is the administrator's."""
+        return True

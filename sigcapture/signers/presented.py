@@ -1,0 +1,39 @@
+"""Remembers a signer's references and accepts, so that none can be presented again."""
+
+from sigcapture.signers import ink as stored_ink
+from sigcapture.signers.tables import Kind, Signer, Tables
+from sigverify.signature import Ink, Signature
+
+# Exact copies are known for ever. Altered ones are known for the last 15 to 16 slots.
+_SLOTS = 16
+_FINGERPRINTS_A_SLOT = 16
+
+
+def digest(tables: Tables, tag: bytes, ink: Ink) -> bytes:
+    return tables.vault.digest(b"ink", tag + stored_ink.identity(ink))
+
+
+def remember(tables: Tables, signer: Signer, ink: Ink, ink_digest: bytes) -> bool:
+    """False, with nothing written, if this is a copy of ink remembered before."""
+    if tables.is_used(signer.tag, ink_digest):
+        return False
+    if isinstance(ink, Signature):
+        from sigverify import copies
+
+        fingerprint = copies.fingerprint(ink)
+        slots = tables.items(signer.tag, Kind.FINGERPRINTS)
+        if copies.is_copy(fingerprint, slots.values()):
+            return False
+        batch, place = divmod(signer.accepts, _FINGERPRINTS_A_SLOT)
+        earlier = slots.get(batch % _SLOTS, b"") if place else b""
+        tables.put(signer.tag, Kind.FINGERPRINTS, batch % _SLOTS, earlier + fingerprint)
+        signer.accepts += 1
+    tables.use(signer.tag, ink_digest)
+    return True
+
+
+def warm_up() -> None:
+    from sigverify import copies
+
+    fingerprint = copies.fingerprint(Signature([0, 1], [0, 1], [0, 1], [True, True]))
+    copies.is_copy(fingerprint, [fingerprint])

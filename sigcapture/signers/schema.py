@@ -1,0 +1,86 @@
+"""The tables. A change here needs a new revision in migrations/versions, and a new REVISION."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+secret = Table("secret", metadata, Column("sealed", LargeBinary, nullable=False))
+
+# Small, since every verdict rewrites its row.
+signers = Table(
+    "signers",
+    metadata,
+    Column("tag", LargeBinary, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("active", Double, nullable=False),
+    Column("rejections", BigInteger, nullable=False),
+    Column("locked_until", Double, nullable=False),
+    Column("accepts", BigInteger, nullable=False),
+    Column("lessons", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# A signer's references, learned signatures, template and fingerprints: see tables.Kind.
+items = Table(
+    "items",
+    metadata,
+    Column("tag", LargeBinary, primary_key=True),
+    Column("kind", Integer, primary_key=True),
+    Column("slot", Integer, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+# Keyed digests of the signatures that may not be presented again.
+used = Table(
+    "used",
+    metadata,
+    Column("tag", LargeBinary, primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+cards = Table(
+    "cards",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tag", LargeBinary, nullable=False),
+    Column("revoked", Double),
+    Index("cards_by_tag", "tag"),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("time", Double, nullable=False),
+    Column("till", Text, nullable=False),
+    Column("caller", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("tag", LargeBinary),
+    Column("verdict", Text),
+    Column("score", Double),
+    Column("source", Text),
+    Column("reason", Text, nullable=False),
+    Column("request", LargeBinary),
+    Column("digest", LargeBinary),
+    Index("audit_by_tag", "tag", "id"),
+    Index(
+        "audit_by_request",
+        "request",
+        sqlite_where=text("request IS NOT NULL"),
+        postgresql_where=text("request IS NOT NULL"),
+    ),
+)

@@ -1,0 +1,188 @@
+"""The signers' rows within one transaction. Seals what goes in, and opens what comes out."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import msgspec
+from sqlalchemy import Insert, Integer, Select, Table, bindparam, func, literal_column, select
+from sqlalchemy.sql.elements import ColumnElement
+
+from sigcapture.signers.database import Transaction
+from sigcapture.signers.schema import cards, items, signers, used
+from sigcapture.signers.vault import Damaged, Vault
+
+
+class Kind(IntEnum):
+    REFERENCES = 1
+    LEARNED = 2
+    TEMPLATE = 3
+    FINGERPRINTS = 4
+
+
+class Enrolment(msgspec.Struct, frozen=True):
+    """The sealed part of a signer's row. Fields may be added, with defaults."""
+
+    signer: str
+    time: float
+    references: int = 0
+    verifier: str | None = None
+
+
+@dataclass(slots=True)
+class Signer:
+    tag: bytes
+    enrolment: Enrolment
+    sealed: bytes
+    active: float
+    rejections: int = 0
+    locked_until: float = 0.0
+    accepts: int = 0
+    """Fingerprints ever kept."""
+    lessons: int = 0
+    """Signatures learned from since enrolment."""
+
+
+def matching(table: Table, *names: str) -> list[ColumnElement[bool]]:
+    return [table.c[name] == bindparam(name) for name in names]
+
+
+def inserting(table: Table, *omitted: str) -> Insert:
+    names = [name for name in table.c.keys() if name not in omitted]  # noqa: SIM118
+    return table.insert().inline().values({name: bindparam(name) for name in names})
+
+
+def limited(query: Select[Any]) -> Select[Any]:
+    """Takes a `limit`. SQLAlchemy's own adds an unnamed value for SQLite's OFFSET."""
+    return query.limit(bindparam("limit", type_=Integer)).offset(literal_column("0"))
+
+
+def context(row: Any) -> bytes:
+    """Binds a sealed value of `signers` or `items` to its signer and its place."""
+    return b"%b/%d/%d" % (row["tag"], row.get("kind", 0), row.get("slot", 0))
+
+
+_ENROLMENT = msgspec.msgpack.Decoder(Enrolment)
+_SIGNER = select(signers).where(*matching(signers, "tag"))
+_NAMES = select(signers.c.tag, signers.c.sealed)
+_COUNT = select(func.count()).select_from(signers)
+_INACTIVE = select(signers.c.tag).where(
+    signers.c.active < bindparam("before"), signers.c.locked_until < bindparam("before")
+)
+_IS_INACTIVE = _INACTIVE.where(*matching(signers, "tag"))
+_ADD_SIGNER = inserting(signers)
+_SAVE_SIGNER = (
+    signers.update()
+    .where(signers.c.tag == bindparam("tag_"))
+    .values({column: bindparam(column.name) for column in signers.c if not column.primary_key})
+)
+_ERASE = [table.delete().where(*matching(table, "tag")) for table in (signers, items, used)]
+_ITEMS = select(items.c.slot, items.c.sealed).where(*matching(items, "tag", "kind"))
+_ADD_ITEM = inserting(items)
+_DROP_ITEMS = items.delete().where(*matching(items, "tag", "kind"))
+_SAVE_ITEM = (
+    items.update()
+    .where(*(items.c[name] == bindparam(f"{name}_") for name in ("tag", "kind", "slot")))
+    .values(sealed=bindparam("sealed"))
+)
+_USED = select(used.c.tag).where(*matching(used, "tag", "digest"))
+_ADD_USED = inserting(used)
+_CARD = select(cards.c.tag, cards.c.revoked).where(*matching(cards, "id"))
+_CARDS = select(cards.c.id).where(*matching(cards, "tag"), cards.c.revoked.is_(None))
+_ANY_CARD = limited(select(cards.c.id).where(cards.c.revoked.is_(None)))
+_ADD_CARD = inserting(cards)
+_REVOKE = cards.update().where(cards.c.id == bindparam("id_")).values(revoked=bindparam("revoked"))
+
+
+class Tables:
+    def __init__(self, transaction: Transaction, vault: Vault) -> None:
+        self.transaction = transaction
+        self.vault = vault
+
+    def signer(self, tag: bytes) -> Signer | None:
+        if not (row := self.transaction.first(_SIGNER, tag=tag)):
+            return None
+        return Signer(tag, self._enrolment(tag, row[1]), *row[1:])
+
+    def _enrolment(self, tag: bytes, sealed: bytes) -> Enrolment:
+        return _ENROLMENT.decode(self.vault.open(sealed, context({"tag": tag})))
+
+    def enrol(self, signer: Signer, enrolment: Enrolment) -> None:
+        signer.enrolment = enrolment
+        signer.sealed = self.vault.seal(
+            msgspec.msgpack.encode(enrolment), context({"tag": signer.tag})
+        )
+
+    def new_signer(self, name: str, now: float) -> Signer:
+        """Not in the table until it is saved."""
+        signer = Signer(self.vault.tag(name), Enrolment(name, now), b"", now)
+        self.enrol(signer, signer.enrolment)
+        return signer
+
+    def save(self, signer: Signer) -> None:
+        row = {column.name: getattr(signer, column.name) for column in signers.c}
+        if not self.transaction.run(_SAVE_SIGNER, tag_=signer.tag, **row):
+            self.transaction.run(_ADD_SIGNER, **row)
+
+    def erase(self, tag: bytes) -> bool:
+        return any([self.transaction.run(statement, tag=tag) for statement in _ERASE])  # noqa: C419
+
+    def names(self) -> Iterator[str]:
+        """In no order. A damaged row is left out, so that it does not hide the rest."""
+        for tag, sealed in self.transaction.all(_NAMES):
+            with suppress(Damaged):
+                yield self._enrolment(tag, sealed).signer
+
+    def count(self) -> int:
+        return int(self.transaction.first(_COUNT)[0])
+
+    def inactive(self, before: float) -> list[bytes]:
+        return [tag for (tag,) in self.transaction.all(_INACTIVE, before=before)]
+
+    def is_inactive(self, tag: bytes, before: float) -> bool:
+        return self.transaction.first(_IS_INACTIVE, tag=tag, before=before) is not None
+
+    def items(self, tag: bytes, kind: Kind) -> dict[int, bytes]:
+        """By slot."""
+        place = {"tag": tag, "kind": kind.value}
+        return {
+            slot: self.vault.open(sealed, context(place | {"slot": slot}))
+            for slot, sealed in self.transaction.all(_ITEMS, **place)
+        }
+
+    def put(self, tag: bytes, kind: Kind, slot: int, data: bytes) -> None:
+        place = {"tag": tag, "kind": kind.value, "slot": slot}
+        sealed = self.vault.seal(data, context(place))
+        if not self.transaction.run(
+            _SAVE_ITEM, tag_=tag, kind_=kind.value, slot_=slot, sealed=sealed
+        ):
+            self.transaction.run(_ADD_ITEM, sealed=sealed, **place)
+
+    def drop(self, tag: bytes, kind: Kind) -> None:
+        self.transaction.run(_DROP_ITEMS, tag=tag, kind=kind.value)
+
+    def use(self, tag: bytes, digest: bytes) -> None:
+        self.transaction.run(_ADD_USED, tag=tag, digest=digest)
+
+    def is_used(self, tag: bytes, digest: bytes) -> bool:
+        return self.transaction.first(_USED, tag=tag, digest=digest) is not None
+
+    def card(self, card_id: str) -> tuple[bytes, bool] | None:
+        """Its holder's tag and whether it is revoked, if this store knows the card."""
+        row = self.transaction.first(_CARD, id=card_id)
+        return (row[0], row[1] is not None) if row else None
+
+    def cards(self, tag: bytes) -> list[str]:
+        return sorted(card_id for (card_id,) in self.transaction.all(_CARDS, tag=tag))
+
+    def has_cards(self) -> bool:
+        return self.transaction.first(_ANY_CARD, limit=1) is not None
+
+    def add_card(self, tag: bytes, card_id: str) -> None:
+        self.transaction.run(_ADD_CARD, id=card_id, tag=tag, revoked=None)
+
+    def revoke(self, tag: bytes, card_id: str, now: float) -> None:
+        if not self.transaction.run(_REVOKE, id_=card_id, revoked=now):
+            self.transaction.run(_ADD_CARD, id=card_id, tag=tag, revoked=now)

@@ -1,0 +1,92 @@
+"""References are the record. A template is a cache, rebuilt when the model or the ink changes."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import sigverify
+from sigcapture.errors import EnrollmentRefused
+from sigcapture.signers import ink as stored_ink
+from sigcapture.signers.tables import Kind, Signer, Tables
+from sigcapture.signers.vault import Damaged
+from sigverify.errors import EnrollmentError, SignatureError, TemplateError
+from sigverify.signature import Ink
+from sigverify.verifier import MAX_LEARNED, Template, Verifier
+
+
+class Verifiers:
+    """Loads each model once."""
+
+    def __init__(self, default: str | None) -> None:
+        self._default = default or "default"
+        self._loaded: dict[str, Verifier[Any]] = {}
+        self._loading = threading.Lock()
+
+    def __getitem__(self, name: str | None) -> Verifier[Any]:
+        name = self._default if name is None else name
+        if name not in self._loaded:
+            with self._loading:
+                self._loaded[name] = self._loaded.get(name) or sigverify.load(name)
+        return self._loaded[name]
+
+
+def references(tables: Tables, signer: Signer) -> list[Ink]:
+    if not (slots := tables.items(signer.tag, Kind.REFERENCES)):
+        raise Damaged
+    return stored_ink.unpack(slots[0])
+
+
+def learn(tables: Tables, signer: Signer, ink: Ink) -> None:
+    """Leaves the template stale, so that the customer does not wait for a new one."""
+    tables.put(signer.tag, Kind.LEARNED, signer.lessons % MAX_LEARNED, stored_ink.pack([ink]))
+    signer.lessons += 1
+
+
+def save(tables: Tables, signer: Signer, verifier: Verifier[Any], template: Template) -> None:
+    tables.put(signer.tag, Kind.TEMPLATE, 0, _stamp(signer, verifier) + template.to_bytes())
+
+
+def cached(tables: Tables, signer: Signer, verifier: Verifier[Any]) -> Template | None:
+    stamp = _stamp(signer, verifier)
+    with suppress(Damaged, TemplateError):
+        data = tables.items(signer.tag, Kind.TEMPLATE).get(0, b"")
+        if data.startswith(stamp):
+            template: Template = verifier.template_from_bytes(data[len(stamp) :])
+            return template
+    return None
+
+
+def rebuild(tables: Tables, signer: Signer, verifier: Verifier[Any]) -> Template:
+    inks = references(tables, signer)
+    slots = tables.items(signer.tag, Kind.LEARNED)
+    oldest_first = sorted(slots, key=lambda slot: (slot - signer.lessons) % MAX_LEARNED)
+    learned = [ink for slot in oldest_first for ink in stored_ink.unpack(slots[slot])]
+    try:
+        template = _enroll_usable(verifier, inks, learned)
+    except (EnrollmentError, SignatureError) as error:
+        raise EnrollmentRefused(
+            f"the model {verifier.name} cannot use this signer's references ({error});"
+            " enrol them again"
+        ) from None
+    save(tables, signer, verifier, template)
+    # From its bytes, so that the first verdict is exactly what later ones will be.
+    restored: Template = verifier.template_from_bytes(template.to_bytes())
+    return restored
+
+
+def _enroll_usable(verifier: Verifier[Any], inks: list[Ink], learned: Sequence[Ink]) -> Template:
+    """A new model may set aside a reference that the old one took."""
+    while True:
+        try:
+            template: Template = verifier.enroll(inks, learned)
+            return template
+        except EnrollmentError as error:
+            kept = [ink for index, ink in enumerate(inks) if index not in error.set_aside]
+            if not 0 < len(kept) < len(inks):
+                raise
+            inks = kept
+
+
+def _stamp(signer: Signer, verifier: Verifier[Any]) -> bytes:
+    return f"{verifier.model_id} {signer.enrolment.time!r} {signer.lessons}\n".encode()
