@@ -1,0 +1,44 @@
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+_RESTARTED = "SIGCAPTURE_RESTARTED"
+
+
+def command(
+    config: Annotated[Path | None, typer.Option(help="A TOML file; flags override it.")] = None,
+    socket: Annotated[str | None, typer.Option(metavar="PATH", help="Where to listen.")] = None,
+    state: Annotated[str | None, typer.Option(metavar="DIR", help="The store's folder.")] = None,
+    serial: Annotated[
+        list[str] | None, typer.Option(metavar="PORT:PROFILE", help="A serial pad; may repeat.")
+    ] = None,
+    usb: Annotated[bool | None, typer.Option(help="Claim USB pads (the default).")] = None,
+    allow_replay: Annotated[bool | None, typer.Option(help="Take replayed devices.")] = None,
+) -> None:
+    """Run the daemon.
+
+    Example: sigcapture daemon --serial /dev/ttyS0:5990-style
+    """
+    # NumPy would start a thread for each core, which nothing here needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import asyncio
+
+    from sigcapture import daemon
+    from sigcapture.config import load_config
+
+    flags = {"socket": socket, "state": state, "serial": serial, "allow_replay": allow_replay}
+    settings = load_config(config)
+    settings = replace(settings, **{key: flag for key, flag in flags.items() if flag is not None})
+    if usb is not None:
+        settings = replace(settings, usb=replace(settings.usb, enabled=usb))
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    logging.getLogger("sigcapture").setLevel(logging.INFO)
+    try:
+        asyncio.run(daemon.run(settings, may_restart=_RESTARTED not in os.environ))
+    except daemon.JustCompiled:
+        os.execve(sys.executable, sys.orig_argv, os.environ | {_RESTARTED: "1"})

@@ -1,0 +1,78 @@
+"""Options and output that the client commands share."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from sigcapture.errors import LimitExceeded
+from sigcapture.messages import MAX_ADMIN_MESSAGE
+from sigcapture.signers.records import Outcome
+from sigverify.commandline import EXIT_CODES
+
+Socket = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="The daemon's socket; also read from $SIGCAPTURE_SOCKET."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Signer = Annotated[str, typer.Argument(help="The signer's id.")]
+DeviceId = Annotated[
+    str | None, typer.Option(metavar="ID", help="The pad, if several are connected.")
+]
+Timeout = Annotated[float | None, typer.Option(help="Seconds to wait for a signature.")]
+IdleTimeout = Annotated[float | None, typer.Option(help="Seconds of pen-up that end a signature.")]
+Prompt = Annotated[str | None, typer.Option(help="Text for a pad that has a screen.")]
+References = Annotated[
+    list[Path] | None, typer.Argument(help="Signature files to use instead of the pad.")
+]
+Count = Annotated[int | None, typer.Option(help="How many signatures to capture.")]
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.flush()
+
+
+def read_files(paths: Sequence[Path]) -> list[bytes]:
+    """For the daemon to decode, which spares this process NumPy."""
+    room = MAX_ADMIN_MESSAGE * 3 // 4 - 2**14
+    contents = []
+    for path in paths:
+        with path.open("rb") as file:
+            contents.append(file.read(room + 1))
+        if (room := room - len(contents[-1])) < 0:
+            raise LimitExceeded(f"{path}: one call carries just under 12 MiB of files")
+    return contents
+
+
+def printable(text: str) -> str:
+    """Ids and names are other people's text, and must not steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def print_table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [heading, *([printable("-" if c is None else str(c)) for c in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def describe(outcome: Outcome) -> str:
+    locked = f"; locked for {outcome.locked_seconds:.0f} s" if outcome.locked_seconds else ""
+    return f"{outcome.verdict}  score {outcome.score:.2f}  {outcome.reason}{locked}"
+
+
+def exit_with(outcome: Outcome, as_json: bool) -> None:
+    if as_json:
+        print_json(outcome)
+    else:
+        print(f"{describe(outcome)} (ink from: {outcome.source})")
+    raise typer.Exit(EXIT_CODES[outcome.verdict])

@@ -1,0 +1,36 @@
+import typer
+
+from sigcapture.cli.options import Json, Socket, print_json, print_table, printable
+from sigcapture.client import Client
+from sigverify.commandline import EXIT_ERROR
+
+
+def command(socket: Socket = None, as_json: Json = False) -> None:
+    """Show the daemon's health; exit with 2 if the store is down or no pad is connected.
+
+    Example: sigcapture status --json
+    """
+    with Client(socket) as client:
+        health = client.status()
+    if as_json:
+        print_json(health)
+    else:
+        store = health.store
+        state = "healthy" if health.healthy else "not healthy"
+        print(f"{state}; up {health.uptime:.0f} s; {health.clients} connected")
+        print(
+            f"store: {store.engine},",
+            f"{store.signers} signers" if store.available else store.reason,
+        )
+        print("verdicts:", ", ".join(f"{n} {verdict}" for verdict, n in health.verdicts.items()))
+        for where, why in health.problems.items():
+            print(printable(f"{where}: {why}"))
+        rows = [
+            (pad.device, pad.measured_rate, pad.samples, pad.lost, pad.dropped_bytes)
+            for pad in health.devices
+        ]
+        if rows:
+            print_table(("PAD", "HZ", "SAMPLES", "LOST", "NOISE BYTES"), rows)
+        else:
+            print("no pad is connected")
+    raise typer.Exit(0 if health.healthy else EXIT_ERROR)

@@ -1,0 +1,48 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sigcapture.cli import options
+from sigcapture.cli.canvas import Canvas
+from sigcapture.client import Client
+from sigverify.verifier import OperatingPoint
+
+
+def command(
+    signer: options.Signer,
+    file: Annotated[Path | None, typer.Argument(help="A file to use instead of the pad.")] = None,
+    card: Annotated[
+        typer.FileText | None,
+        typer.Option(errors="replace", help="A file with a card's text; - is standard input."),
+    ] = None,
+    request_id: Annotated[str | None, typer.Option(help="A repeat gets the first result.")] = None,
+    operating_point: Annotated[
+        OperatingPoint | None, typer.Option(help="A stricter one than is configured.")
+    ] = None,
+    device: options.DeviceId = None,
+    timeout: options.Timeout = None,
+    idle_timeout: options.IdleTimeout = None,
+    prompt: options.Prompt = None,
+    socket: options.Socket = None,
+    as_json: options.Json = False,
+) -> None:
+    """Verify a signer, from a pad or from a file.
+
+    Example: sigcapture verify alice --request-id sale-1042
+    """
+    with Client(socket) as client, Canvas(sys.stderr) as canvas:
+        outcome = client.verify(
+            signer,
+            options.read_files([file])[0] if file else None,
+            card=card.read(2**12).strip() if card else None,
+            request_id=request_id,
+            operating_point=operating_point,
+            device=device,
+            timeout=timeout,
+            idle_timeout=idle_timeout,
+            prompt=prompt,
+            on_progress=canvas,
+        )
+    options.exit_with(outcome, as_json)

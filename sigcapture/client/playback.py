@@ -1,0 +1,34 @@
+"""Feeds a recording's points to a replayed device."""
+
+import time
+from collections.abc import Iterable
+
+from sigcapture.client.blocking import Client
+from sigcapture.messages import MAX_REPLAY_POINTS
+from sigcapture.samples import Point
+
+_TICK = 0.016
+
+
+def play(client: Client, device: str, points: Iterable[Point], speed: float = 1.0) -> int:
+    """Plays to the end at this speed (infinity does not wait), and gives the number of points.
+
+    If the recording turns out to be damaged, the good points are played and the device is not
+    ended, so that a capture on it fails instead of judging part of a signature.
+    """
+    due: list[Point] = []
+    started, first, count = time.monotonic(), None, 0
+    try:
+        for count, point in enumerate(points, 1):  # noqa: B007
+            first = point[0] if first is None else first
+            early = (point[0] - first) / speed - (time.monotonic() - started)
+            if early > _TICK or len(due) == MAX_REPLAY_POINTS:
+                ready, due = due, []
+                client.feed_replay(device, ready)
+                time.sleep(max(early, 0))
+            due.append(point)
+    finally:
+        if due:
+            client.feed_replay(device, due)
+    client.feed_replay(device, [], end=True)
+    return count

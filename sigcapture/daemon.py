@@ -1,0 +1,111 @@
+"""Starts the store, the transports and the socket, and stops them in order."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from numba.core import event
+
+from sigcapture.config import Config
+from sigcapture.pads import Pads
+from sigcapture.protocols import load_profile
+from sigcapture.service import systemd
+from sigcapture.service.access import Access
+from sigcapture.service.connection import Connection
+from sigcapture.service.methods import Service
+from sigcapture.service.store import Store
+from sigcapture.signers.registry import Registry
+from sigcapture.transports import serial
+
+log = logging.getLogger(__name__)
+
+_HANDSHAKE_SECONDS = 3.0
+
+
+class JustCompiled(Exception):
+    """The kernels are now cached, and a fresh process would run without the compiler's memory."""
+
+
+async def run(config: Config, *, may_restart: bool = False) -> None:
+    """Serves until SIGTERM or SIGINT."""
+    serial_pads = config.serial_pads()
+    for profile in set(serial_pads.values()):
+        load_profile(profile)
+    path = Path(config.socket)
+    if not systemd.is_activated():
+        systemd.require_vacant(path)
+    _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold ink and keys.
+
+    loop = asyncio.get_running_loop()
+    pads = Pads()
+    async with AsyncExitStack() as cleanup:
+        tasks = [loop.create_task(serial.serve(pads, *pad)) for pad in serial_pads.items()]
+        cleanup.push_async_callback(_cancel, tasks)
+        # In a thread, so that the pads' handshakes go on meanwhile.
+        store, compiled = await asyncio.to_thread(_open_store, config)
+        cleanup.callback(store.close)
+        if compiled and may_restart:
+            raise JustCompiled
+        if config.usb.enabled:
+            from sigcapture.transports import usb
+
+            tasks.append(loop.create_task(usb.serve(pads, config.usb)))
+        await _await_handshakes(pads, len(serial_pads))
+
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop.set)
+        access = Access(config.access)
+        server = Service(config, pads, store, access).server
+        cleanup.callback(server.close)
+        if systemd.is_activated():
+            listener = systemd.activated_socket()
+        else:
+            listener = systemd.listen(path, access.socket_mode)
+            cleanup.callback(path.unlink, missing_ok=True)
+        accepting = await loop.create_server(
+            lambda: Connection(server), sock=listener, backlog=1024
+        )
+        cleanup.callback(accepting.close)
+
+        gc.freeze()  # A full collection of the libraries' objects would stall the pads.
+        systemd.notify("READY=1")
+        log.info("listening on %s", listener.getsockname())
+        watchdog = loop.create_task(systemd.feed_watchdog())
+        stopping = loop.create_task(stop.wait())
+        cleanup.push_async_callback(_cancel, [watchdog, stopping])
+        running = {stopping, *tasks}
+        while not stopping.done():
+            ended, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                task.result()  # Better restarted by systemd than running without a transport.
+        systemd.notify("STOPPING=1")
+
+
+def _open_store(config: Config) -> tuple[Store, bool]:
+    """The store with its verifier ready, and whether that took the compiler."""
+    registry = Registry(Path(config.state), config.store, config.policy)
+    with event.install_recorder("numba:compile") as compilations:
+        registry.warm_up()
+    return Store(registry), bool(compilations.buffer)
+
+
+async def _await_handshakes(pads: Pads, ports: int) -> None:
+    """So that the first client finds the pads that were there all along."""
+    for _ in range(100):
+        if sum(pad.device.transport == "serial" for pad in pads) + len(pads.problems) >= ports:
+            return
+        await asyncio.sleep(_HANDSHAKE_SECONDS / 100)
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,83 @@
+"""Recordings played into the daemon as devices. The client decodes; the daemon gets samples."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+
+from sigcapture.errors import InvalidRequest, NoSuchDevice, PermissionDenied
+from sigcapture.messages import Fed, FeedReplay, Replay, Replaying
+from sigcapture.pads import Button, Pad, Pads
+from sigcapture.samples import Source
+from sigcapture.service.captures import Captures
+from sigcapture.service.connection import HungUp, streamed
+from sigcapture.service.server import Call
+from sigcapture.service.watch import Watchers
+
+# A replay can wait for a slow watcher, as a live pad cannot; but not for one that never reads.
+_PATIENCE = 1.0
+
+
+@dataclass
+class _Playing:
+    pad: Pad
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Replays:
+    def __init__(self, pads: Pads, captures: Captures, watchers: Watchers, allowed: bool) -> None:
+        self._pads = pads
+        self._captures = captures
+        self._watchers = watchers
+        self._allowed = allowed
+        self._playing: dict[str, _Playing] = {}
+
+    async def replay(self, call: Call, request: Replay) -> Replaying:
+        if not self._allowed:
+            raise PermissionDenied("the daemon takes replays only if started with --allow-replay")
+        if not call.more:
+            raise InvalidRequest("Replay must be called with `more`")
+        if not 1 <= request.device.rate <= 100_000:
+            raise InvalidRequest("the device's rate must be from 1 to 100,000 samples a second")
+        numbers = range(1, len(self._playing) + 2)
+        name = next(name for n in numbers if (name := f"replay-{n}") not in self._playing)
+        device = msgspec.structs.replace(
+            request.device, id=name, source=Source.REPLAY, screen=False
+        )
+        self._playing[name] = playing = _Playing(self._pads.attach(device))
+        call.connection.on_change = playing.changed.set
+        call.connection.send(streamed(Replaying(device)))
+        try:
+            while playing.pad.fault is None:
+                if call.connection.closed:
+                    raise HungUp
+                playing.changed.clear()
+                await playing.changed.wait()
+            return Replaying(device)
+        finally:
+            call.connection.on_change = None
+            playing.pad.detach("the replay was cut short")
+            del self._playing[name]
+
+    async def feed(self, call: Call, request: FeedReplay) -> Fed:
+        playing = self._playing.get(request.device)
+        if playing is None or playing.pad.fault is not None:
+            raise NoSuchDevice(f"no replay has the id {request.device!r}")
+        pad = playing.pad
+        latest = pad.ring.latest()
+        times = [point[0] for point in ([latest] if latest else []) + request.points]
+        if times != sorted(times):
+            raise InvalidRequest("the points' times must rise")
+        pad.feed(request.points)
+        if request.end:
+            if claim := self._captures.claims.get(pad):
+                claim.press(Button.OK)
+            pad.detach("the recording has ended")
+            playing.changed.set()
+        watchers = [feed.connection for feed in self._watchers.feeds if feed.pad is pad]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                for connection in watchers:
+                    await connection.writable.wait()
+        return Fed(len(pad.listeners))
