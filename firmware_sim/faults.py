@@ -1,31 +1,37 @@
 """Faults to order. The same seed gives the same faults."""
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Self
+
+import msgspec
 
 from firmware_sim.pen import Pen, Trace
 
 GLITCH_SECONDS = 0.008
+
+Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Moment = Annotated[float, msgspec.Meta(ge=0, le=3600)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Faults:
     """Chances are for each packet, and times are seconds into each piece of writing."""
 
-    noise: float = 0.0
+    noise: Chance = 0.0
     """The chance of random bytes before a packet (on USB: of a report of random bytes)."""
-    drop: float = 0.0
+    drop: Chance = 0.0
     """The chance that a packet is never sent."""
-    truncate: float = 0.0
+    truncate: Chance = 0.0
     """The chance that a packet loses its end."""
-    split: float = 0.0
+    split: Chance = 0.0
     """The chance that a serial packet arrives in two pieces."""
-    stall: tuple[float, float] | None = None
+    stall: tuple[Moment, Moment] | None = None
     """From and until when packets are held back, to arrive late and all at once."""
-    blackout: tuple[float, float] | None = None
+    blackout: tuple[Moment, Moment] | None = None
     """From and until when every packet is lost."""
-    unplug_at: float | None = None
-    button_at: float | None = None
+    unplug_at: Moment | None = None
+    button_at: Moment | None = None
     """When a press of the side button opens the tip switch for 8 ms."""
     mute: bool = False
     """The tablet ignores every command."""
@@ -41,6 +47,21 @@ class Faults:
     """That report still has the last touch's pressure."""
     seed: int = 0
 
+    @classmethod
+    def parse(cls, settings: Iterable[str]) -> Self:
+        """From words such as `mute`, `noise=0.05` and `stall=1,1.5`. Raises ValueError."""
+        known = [field.name for field in fields(cls)]
+        values: dict[str, object] = {}
+        for setting in settings:
+            name, _, value = setting.partition("=")
+            if (name := name.replace("-", "_")) not in known:
+                raise ValueError(f"there is no fault {name!r}; there are: {', '.join(known)}")
+            values[name] = value.split(",") if "," in value else value or True
+        try:
+            return msgspec.convert(values, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise ValueError(str(error).replace("`$.", "`")) from None
+
     def distort(self, pens: Trace, rate: float) -> Trace:
         """Applies the faults that belong to the pen rather than the wire."""
         pens = list(pens)
@@ -53,12 +74,9 @@ class Faults:
                 elif pen:
                     pens[tick] = replace(pen, barrel=True)
         touches = [tick for tick, pen in enumerate(pens) if pen and pen.touching]
-        for after, before in pairwise([-1, *touches, len(pens)]):
-            cut_start = after == -1 and self.never_enters
-            cut_end = before == len(pens) and (self.never_leaves or self.stuck_pressure)
-            if cut_start or cut_end:
-                pens[after + 1 : before] = [None] * (before - after - 1)
-        return pens
+        first = touches[0] if touches and self.never_enters else 0
+        last = touches[-1] if touches and (self.never_leaves or self.stuck_pressure) else len(pens)
+        return [pen if first <= tick <= last else None for tick, pen in enumerate(pens)]
 
     def parting(self, last: Pen) -> Pen:
         """What the report that says the pen has left holds."""
