@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["FORMATS", "MAX_BYTES", "Format", "decode", "encode", "read", "save", "write"]
 
-MAX_BYTES = 64 * 2**20
+MAX_BYTES = 200 * 2**20
 """Of an image. Other formats stop at MAX_INK_BYTES."""
 MAX_INK_BYTES = 16 * 2**20
 
@@ -38,8 +38,9 @@ def decode(data: bytes, format: str | None = None) -> "Ink":
     kind = by_name(format) if format else by_content(data)
     if not kind.reads:
         raise FormatError(f"{kind.title} can be written but not read")
-    if len(data) > (limit := MAX_BYTES if kind.name == "png" else MAX_INK_BYTES):
-        raise FormatError(f"the file is over the limit of {limit // 2**20} MiB for {kind.title}")
+    limit = MAX_BYTES if kind.media_type.startswith("image/") else MAX_INK_BYTES
+    if len(data) > limit:
+        raise FormatError(f"the file is over the limit of {limit // 2**20} MiB for its format")
     ink: Ink = _function(kind.reads)(data)
     return ink
 

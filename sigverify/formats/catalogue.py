@@ -1,6 +1,8 @@
 """The formats, and how each is told from the others. Imports no NumPy."""
 
 import re
+import struct
+from itertools import pairwise
 from typing import NamedTuple
 
 from sigverify.errors import FormatError
@@ -16,55 +18,58 @@ class Format(NamedTuple):
     writes: str
 
 
-def _format(name: str, title: str, suffixes: str, media_type: str, module: str) -> Format:
-    coders = f"{module}.decode", f"{module}.encode"
+def _format(name: str, title: str, suffixes: str, media_type: str, coder: str) -> Format:
+    module, _, form = coder.partition(".")
+    coders = (f"{module}.{verb}_{form}".rstrip("_") for verb in ("decode", "encode"))
     return Format(name, title, tuple(suffixes.split()), media_type, *coders)
 
 
-_BINARY = "application/octet-stream"
+_BINARY, _TEXT = "application/octet-stream", "text/plain"
 FORMATS = {
     format.name: format
     for format in (
         _format("json", "JSON", ".json", "application/json", "native"),
         _format("csv", "CSV", ".csv", "text/csv", "table"),
-        _format("svc2004", "SVC2004", ".svc .txt", "text/plain", "svc2004"),
+        _format("svc2004", "SVC2004", ".svc .txt", _TEXT, "svc2004"),
         _format("iso19794", "ISO/IEC 19794-7:2007", ".iso .sdi", _BINARY, "iso19794"),
         _format("inkml", "InkML", ".inkml .ink .xml", "application/inkml+xml", "inkml"),
         _format("signature_pad", "signature_pad JSON", "", "application/json", "signature_pad"),
         _format("unifiedpos", "UnifiedPOS point array", ".upos", _BINARY, "unifiedpos"),
-        _format("3byte", "3-byte ASCII", ".3ba", "text/plain", "three_byte"),
-        _format("topaz", "Topaz SigString", ".sigstring", "text/plain", "topaz"),
-        Format(
-            "topaz-compressed",
-            "Topaz SigString, lossless compression",
-            (),
-            "text/plain",
-            "topaz.decode_compressed",
-            "topaz.encode_compressed",
-        ),
+        _format("points-be", "big-endian point array", "", _BINARY, "unifiedpos.big_endian"),
+        _format("vector-text", "vector text", "", _TEXT, "unifiedpos.text"),
+        _format("3byte", "3-byte ASCII", ".3ba", _TEXT, "three_byte"),
+        _format("topaz", "Topaz SigString", ".sigstring", _TEXT, "topaz"),
+        Format("topaz-compressed", "Topaz SigString", (), _TEXT, "topaz.decode", "topaz.compress"),
         Format("svg", "SVG", (".svg",), "image/svg+xml", None, "drawing.svg"),
         Format("png", "PNG", (".png",), "image/png", "image.decode", "raster.png"),
+        Format("jpeg", "JPEG", (".jpg", ".jpeg"), "image/jpeg", "image.decode", "raster.jpeg"),
+        Format("tiff", "TIFF", (".tif", ".tiff"), "image/tiff", "image.decode", "raster.tiff"),
+        Format("bmp", "BMP", (".bmp",), "image/bmp", "image.decode", "raster.bmp"),
         Format("escpos", "ESC/POS raster", (".escpos", ".prn"), _BINARY, None, "raster.escpos"),
     )
 }
 
-_BOM = rb"(?:\xef\xbb\xbf)?\s*+"
-# The first that matches wins. PNG stands for every kind of image that can be read.
+_START = rb"(?:\xef\xbb\xbf)?\s*+"
+ISO_RECORD = rb"SDI\0[ 0]\d0\0"
+POINTS_IN_JSON = _START + rb'\[\s*+\{\s*+"[xy]"'
+# The first that matches wins. PNG stands for every image: its decoder names those it cannot read.
 _MARKS = {
-    "svc2004": _BOM + rb"\d++[ \t]*+[\r\n]\s*+[-+.\d]++[ \t]++[-+.\d]",
-    "png": rb"\x89PNG|\xff\xd8\xff[\xc0-\xfe]|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP"
-    rb"|P[1-6]\s+[#\d]",
-    "iso19794": rb".{0,4096}?SDI\0[ 0]\d0\0",
-    "json": _BOM + rb'\{\s*+["}]',
-    "signature_pad": _BOM + rb"\[\s*+[\[\]{]",
-    "svg": _BOM + rb"(?:<\?xml[^>]*+>\s*+)?<svg\b",
-    "inkml": _BOM + rb"<[?!a-zA-Z]|\xff\xfe<\0|\xfe\xff\0<",
-    "topaz": _BOM + rb"(?:[0-9A-Fa-f\s]{16,}+\Z|\d++\r?\n\d++\r?\n)",
-    "3byte": _BOM + rb"p?(?:[`-o](?:[ -_]{3})++p?)++\s*+\Z",
+    "svc2004": _START + rb"\d++[ \t]*+[\r\n]\s*+[-+.\d]++[ \t]++[-+.\d]",
+    "png": rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM.{4}\0{4}|GIF8[79]a|RIFF.{4}WEBP|%PDF-",
+    "json": _START + rb'\{\s*+(?:"|\}\s*+\Z|//|/\*)',
+    "unifiedpos": POINTS_IN_JSON,
+    "signature_pad": _START + rb"\[\s*+[\[\]{][\s\"{}\]]|" + _START + rb"\[\s*+\]\s*+\Z",
+    "svg": _START + rb"(?:<\?xml[^>]*+>\s*+)?<svg\b",
+    "inkml": _START + rb"<(?:\?xml|!--|!DOC|[\w.:-]{3})|\xff\xfe<\0|\xfe\xff\0<",
+    "vector-text": _START + rb"\d++,\d++\^",
+    "topaz": _START + rb"(?:[0-9A-Fa-f\s]{16,}+\Z|\d++\r?\n\d++\r?\n)",
+    "3byte": _START + rb"p?[`-o][ -_]{3}[ -_\r\n]*+(?:p++\s*+[`-o][ -_\r\n]++)*+p*+\s*+\Z",
     "escpos": rb"\x1dv0\0",
 }
 _PATTERNS = [(FORMATS[name], re.compile(mark, re.DOTALL)) for name, mark in _MARKS.items()]
 _CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x19]")
+_WIDE_TEXT = re.compile(rb"\xff\xfe.\0|\xfe\xff\0|\0?(?:[\t\n\r -~]\0){8,}+.?\Z", re.DOTALL)
+_PEN_UP = b"\xff" * 4
 
 
 def by_name(name: str) -> Format:
@@ -81,14 +86,29 @@ def by_suffix(suffix: str) -> Format:
 
 
 def by_content(data: bytes) -> Format:
+    binary = _CONTROL_BYTE.search(data, 0, 4096)
+    # A wrapper around the record may be of any kind, even text.
+    if b"SDI\0" in data and re.search(ISO_RECORD, data):
+        return FORMATS["iso19794"]
+    packed = len(data) % 4 == 0 and _PEN_UP in (data[:4], data[-4:])
     for format, pattern in _PATTERNS:
-        if pattern.match(data):
+        if pattern.match(data) and not (packed and format.name != "png"):
             return format
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise FormatError("the file is UTF-16 text: save it as UTF-8")
-    if not _CONTROL_BYTE.search(data, 0, 4096):
+    if not packed and _WIDE_TEXT.match(data):
+        raise FormatError("the file is UTF-16 or UTF-32 text: save it as UTF-8")
+    if not (binary or packed):
         return FORMATS["csv"]
-    if len(data) % 4 == 0 and b"\xff\xff\xff\xff" in data:
-        return FORMATS["unifiedpos"]
+    if len(data) % 4 == 0:
+        # Read in the wrong byte order, a pen's small steps become leaps. Noise leaps in both.
+        little, big = _path_length(data, "<"), _path_length(data, ">")
+        if 8 * big < little:
+            return FORMATS["points-be"]
+        if packed or 8 * little < big:
+            return FORMATS["unifiedpos"]
     readable = ", ".join(format.name for format in FORMATS.values() if format.reads)
     raise FormatError(f"this is in no format that can be recognised: name one of {readable}")
+
+
+def _path_length(data: bytes, order: str) -> int:
+    steps = pairwise(struct.iter_unpack(f"{order}HH", data[:1024]))
+    return sum(abs(a[0] - b[0]) + abs(a[1] - b[1]) for a, b in steps if 0xFFFF not in (*a, *b))

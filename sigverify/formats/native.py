@@ -8,6 +8,7 @@ import numpy as np
 
 from sigverify.document import VERSION, SignatureDocument
 from sigverify.errors import FormatError
+from sigverify.formats.parts import vector
 from sigverify.signature import Ink, Shape, Signature
 
 T = TypeVar("T")
@@ -29,6 +30,10 @@ def parse(data: bytes | msgspec.Raw, kind: type[T], what: str) -> T:
 
 def decode(data: bytes) -> Ink:
     members = parse(data, dict[str, msgspec.Raw], "a JSON object")
+    # A misspelt optional member would otherwise be dropped without a word.
+    for name in members:
+        if name != (plain := name.strip().lower()) and plain in SignatureDocument.__struct_fields__:
+            raise FormatError(f"the member {name!r} must be spelt {plain!r}")
     if "t" not in members and "signature" in members:  # A reply of the daemon, saved whole.
         data = bytes(members["signature"])
     elif "t" not in members and "strokes" in members:
@@ -40,9 +45,8 @@ def decode(data: bytes) -> Ink:
 
 
 def encode(ink: Ink) -> bytes:
+    ink = vector(ink)
     if isinstance(ink, Signature):
         return msgspec.json.encode(SignatureDocument.of(ink)) + b"\n"
-    if not isinstance(ink, Shape):
-        raise FormatError("an image has no strokes: it can be written only as png or escpos")
     strokes = [stroke.tolist() for stroke in ink.strokes]
     return msgspec.json.encode(_ShapeDocument(strokes=strokes, scale_known=ink.scale_known)) + b"\n"

@@ -1,18 +1,68 @@
 """SVC2004: a count, then `x y milliseconds button [azimuth altitude pressure]` for each point."""
 
-import io
+import re
 
 import numpy as np
 
 from sigverify.errors import FormatError
-from sigverify.signature import Ink, Signature
+from sigverify.formats.parts import check_count, inked, lines_of, on_page, rows_as_text, timed
+from sigverify.signature import Floats, Ink, Signature
+
+PER_MM = 100
+FULL_PRESSURE = 1023
 
 
 def decode(data: bytes) -> Ink:
-    rows = np.loadtxt(io.BytesIO(data), skiprows=1, ndmin=2)
-    if rows.shape[1] not in (4, 7):
-        raise FormatError("an SVC2004 line has 4 or 7 numbers")
-    pressure = rows[:, 6] / 1023 if rows.shape[1] == 7 else None
-    t = (rows[:, 2] - rows[0, 2]) / 1000
-    x, y = rows[:, 0] / 100, (rows[:, 1].max() - rows[:, 1]) / 100
-    return Signature(t, x, y, np.ones(len(t)), pressure, rate=100, hover=False)
+    rows = _rows(lines_of(data))
+    milliseconds = rows[:, 2] - rows[0, 2]
+    steps = np.sort(milliseconds[1:] - milliseconds[:-1])
+    # Button 0 is the first point of a stroke, not hover.
+    starts = np.flatnonzero(rows[:, 3] % 2 == 0)
+    return Signature(
+        milliseconds / 1000,
+        rows[:, 0] / PER_MM,
+        0 - rows[:, 1] / PER_MM,
+        np.ones(len(rows)),
+        rows[:, 6] / FULL_PRESSURE if rows.shape[1] == 7 else None,
+        rate=100 if len(steps) and steps[len(steps) // 2] == 10 else None,
+        hover=False,
+        starts=starts.tolist() or None,
+    )
+
+
+def _rows(lines: list[str]) -> Floats:
+    filled = [line for line in lines if line and not line.isspace()]
+    if len(filled) < 2 or not re.fullmatch(r"\s*[0-9]{1,9}\s*", filled[0]):
+        raise FormatError("an SVC2004 file is a line with the number of points, then the points")
+    check_count(len(filled) - 1)
+    try:
+        rows = np.loadtxt(filled[1:], ndmin=2, comments=None)
+    except ValueError:
+        rows = np.empty((0, 0))
+    if rows.shape[1] not in (4, 7) or not np.isfinite(rows).all():
+        count = 4 if len(filled[1].split()) == 4 else 7
+        point = re.compile(rf"\s*+(?:[-+]?[0-9]{{1,20}}+(?:\.[0-9]*+)?+(?:\s++|$)){{{count}}}")
+        odd = next((line for line in filled[1:] if not point.fullmatch(line)), filled[1])
+        raise FormatError(
+            f"line {lines.index(odd) + 1}: every point of an SVC2004 file is 4 numbers, or every"
+            " point is 7, with spaces between"
+        )
+    if len(rows) != int(filled[0]):
+        raise FormatError(
+            f"the first line promises {int(filled[0])} points, but {len(rows)} follow"
+        )
+    return rows
+
+
+def encode(ink: Ink) -> bytes:
+    signature = timed(ink, "SVC2004")
+    points, starts, places = inked(signature)
+    button = np.ones(len(points))
+    button[starts] = 0
+    times = signature.t[places] - signature.t[places[0]]
+    columns = [*(on_page(points * (1, -1)) * PER_MM).T, times * 1000, button]
+    if signature.pressure is not None:
+        no_angle = np.zeros(len(points))
+        columns += [no_angle, no_angle, signature.pressure[places] * FULL_PRESSURE]
+    whole = [np.rint(column).astype(np.int64) for column in columns]
+    return b"%d\n%s\n" % (len(points), rows_as_text(whole, b" ", b"\n"))

@@ -1,0 +1,322 @@
+"""W3C InkML: traces, each read through the context that describes its channels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from math import isfinite
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError
+
+import numpy as np
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+from numpy.typing import NDArray
+
+from sigverify.errors import FormatError
+from sigverify.formats import inkml_trace
+from sigverify.formats.parts import (
+    MILLIMETRES,
+    SECONDS,
+    check_count,
+    inked,
+    rows_as_text,
+    shape_of,
+    starts_of,
+    unit_pressure,
+    vector,
+)
+from sigverify.signature import Floats, Ink, Shape, Signature
+
+NAMESPACE = "http://www.w3.org/2003/InkML"
+MAX_TAGS = 250_000
+MAX_DEPTH = 64
+MAX_CHANNELS = 32
+
+_XML_ID = "{http://www.w3.org/XML/1998/namespace}id"
+
+
+@dataclass(frozen=True)
+class _Context:
+    channels: tuple[Element, ...] = (Element("", name="X"), Element("", name="Y"))
+    regular: int = 2
+    resolutions: dict[str, Element] = field(default_factory=dict)
+    rate: float | None = None
+    uniform: bool = False
+    origin: float = 0
+    """Its time stamp, in seconds."""
+
+
+class _Trace(NamedTuple):
+    points: Floats
+    scale_known: bool
+    contact: NDArray[np.bool_]
+    force: Floats | None
+    force_range: tuple[float, float | None]
+    t: Floats | None
+    continues: bool
+    context: _Context
+
+
+def decode(data: bytes) -> Ink:
+    root = _parse(data)
+    traces: list[_Trace] = []
+    count = 0
+    for number, (element, context) in enumerate(_Document(root).traces(root, _Context(), 0), 1):
+        check_count(count := count + (element.text or "").count(",") + 1)
+        try:
+            traces.append(_trace(element, context, traces))
+        except FormatError as error:
+            raise FormatError(f"InkML trace {number}: {error}") from None
+    if not traces:
+        raise FormatError("the InkML has no traces")
+    scale_known = traces[0].scale_known
+    if any(trace.scale_known != scale_known for trace in traces):
+        raise FormatError("some InkML traces have a physical unit and others have none")
+    points = np.concatenate([trace.points for trace in traces])
+    contact = np.concatenate([trace.contact for trace in traces])
+    starts = starts_of([len(trace.points) for trace in traces])
+    starts = starts[[not trace.continues for trace in traces]]
+    times = [trace.t for trace in traces if trace.t is not None]
+    if len(times) < len(traces) or (len(points) > 1 and np.ptp(np.concatenate(times)) == 0):
+        return shape_of(points, contact, starts, scale_known)
+    forces = [trace.force for trace in traces if trace.force is not None]
+    pressure = None
+    if len(forces) == len(traces):
+        pressure = unit_pressure(np.concatenate(forces), *traces[0].force_range)
+    notes = {note.get("type"): note.text or "" for note in root.findall("annotation")}
+    said = Element("annotation", {name: text for name, text in notes.items() if name})
+    t = np.concatenate(times)
+    return Signature(
+        t - t[0] if abs(t[0]) > 1e7 else t,
+        points[:, 0],
+        points[:, 1],
+        contact,
+        pressure,
+        rate=traces[0].context.rate,
+        hover={"true": True, "false": False}.get(
+            said.get("sigverify-hover", ""), None if contact.all() else True
+        ),
+        scale_known=scale_known,
+        lost=int(_number(said, "sigverify-lost") or 0),
+        longest_loss=_number(said, "sigverify-longest-loss") or 0,
+        starts=starts.tolist(),
+    )
+
+
+def _parse(data: bytes) -> Element:
+    if data.count(b"<") > MAX_TAGS:
+        raise FormatError(f"the XML has more than {MAX_TAGS:,} tags")
+    try:
+        root: Element = fromstring(data.lstrip())
+    except DefusedXmlException:
+        raise FormatError("the XML declares entities, which are never expanded") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise FormatError(f"this is not well-formed XML: {error}") from None
+    for element in root.iter():
+        element.tag = element.tag.removeprefix(f"{{{NAMESPACE}}}")
+    inks = list(root.iter("ink"))
+    if len(inks) != 1:
+        raise FormatError(f"InkML has one <ink> element in {NAMESPACE}, and this has {len(inks)}")
+    return inks[0]
+
+
+class _Document:
+    """Follows nesting and references to find the context of each trace."""
+
+    def __init__(self, root: Element) -> None:
+        self._named = {name: e for e in root.iter() if (name := e.get(_XML_ID) or e.get("id"))}
+        self._contexts: dict[Element, _Context] = {}
+        self._parts: dict[Element, _Context] = {}
+
+    def traces(
+        self, parent: Element, context: _Context, depth: int
+    ) -> Iterator[tuple[Element, _Context]]:
+        _check_depth(depth)
+        for element in parent:
+            if element.tag == "context":
+                context = self._context(element, context, 0)
+            elif element.tag == "traceFormat":
+                context = self._with_format(element, context)
+            elif element.tag == "inkSource":
+                context = self._with_source(element, context)
+            elif element.tag == "traceGroup":
+                yield from self.traces(element, self._inherited(element, context, 0), depth + 1)
+            elif element.tag == "trace" and (element.text or "").strip():
+                yield element, self._inherited(element, context, 0)
+
+    def _part(self, element: Element, tag: str) -> Element | None:
+        """The child with that tag, or what the attribute `tagRef` points to."""
+        name = element.get(f"{tag}Ref", "").removeprefix("#")
+        if not name or (name.startswith("Default") and name not in self._named):
+            return element.find(tag)
+        if name not in self._named:
+            raise FormatError(f"the InkML refers to a {tag} {name[:40]!r} that it does not define")
+        return self._named[name]
+
+    def _inherited(self, element: Element, context: _Context, depth: int) -> _Context:
+        _check_depth(depth)
+        if "contextRef" not in element.attrib:
+            return context
+        if (source := self._part(element, "context")) is None:
+            return _Context()
+        if source not in self._contexts:
+            self._context(source, _Context(), depth + 1)
+        return self._contexts[source]
+
+    def _context(self, element: Element, context: _Context, depth: int) -> _Context:
+        context = self._inherited(element, context, depth)
+        if (source := self._part(element, "inkSource")) is not None:
+            context = self._with_source(source, context)
+        if (layout := self._part(element, "traceFormat")) is not None:
+            context = self._with_format(layout, context)
+        if (stamp := self._part(element, "timestamp")) is not None:
+            context = replace(context, origin=self._seconds(stamp, 0))
+        self._contexts[element] = context
+        return context
+
+    def _with_source(self, source: Element, context: _Context) -> _Context:
+        if source not in self._parts:
+            properties = source.iterfind(".//channelProperty[@name='resolution']")
+            described = _Context(resolutions={p.get("channel", ""): p for p in properties})
+            if (layout := source.find("traceFormat")) is not None:
+                described = self._with_format(layout, described)
+            if (rate := source.find("sampleRate")) is not None:
+                uniform = rate.get("uniform", "true").lower() in ("true", "1")
+                described = replace(described, rate=_number(rate, "value") or None, uniform=uniform)
+            self._parts[source] = described
+        return replace(self._parts[source], origin=context.origin)
+
+    def _with_format(self, layout: Element, context: _Context) -> _Context:
+        regular = layout.findall("channel")
+        channels = (*regular, *layout.findall("intermittentChannels/channel"))
+        if len(layout) > MAX_CHANNELS or len(channels) > MAX_CHANNELS:
+            raise FormatError(f"the InkML has more than {MAX_CHANNELS} channels")
+        return replace(context, channels=channels, regular=len(regular))
+
+    def _seconds(self, stamp: Element, depth: int) -> float:
+        _check_depth(depth)
+        offset = (_number(stamp, "timeOffset") or 0) / 1000
+        if (milliseconds := _number(stamp, "time")) is not None:
+            return milliseconds / 1000 + offset
+        if text := stamp.get("timeString"):
+            try:
+                moment = datetime.fromisoformat(text.strip())
+            except ValueError:
+                raise FormatError("an InkML timeString is not an ISO 8601 time") from None
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + offset
+        earlier = self._part(stamp, "timestamp")
+        return offset + (0 if earlier is None else self._seconds(earlier, depth + 1))
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise FormatError(f"the InkML nests or refers more than {MAX_DEPTH} deep")
+
+
+def _number(element: Element, attribute: str) -> float | None:
+    if attribute not in element.attrib:
+        return None
+    try:
+        if isfinite(number := float(element.attrib[attribute])):
+            return number
+    except ValueError:
+        pass
+    raise FormatError(f"the {attribute} of an InkML {element.tag} is not a number")
+
+
+def _trace(element: Element, context: _Context, earlier: list[_Trace]) -> _Trace:
+    channels = {channel.get("name", "").upper(): channel for channel in context.channels}
+    if "X" not in channels or "Y" not in channels or len(channels) < len(context.channels):
+        raise FormatError("it needs an X and a Y channel, and no channel twice")
+    rows = inkml_trace.values(element.text or "", context.regular, len(channels))
+    if not np.abs(rows).max() < 1e18:
+        raise FormatError("it has a value that is too large, or not a number")
+    values = dict(zip(channels, rows.T, strict=True))
+
+    def unit(name: str, units: dict[str, float]) -> float | None:
+        """What one count of a channel comes to, if the file says."""
+        named, counts = channels[name].get("units", ""), 1.0
+        resolution = context.resolutions.get(name)
+        if resolution is not None and (value := _number(resolution, "value") or 0) > 1e-9:
+            named, counts = resolution.get("units", named).removeprefix("1/"), value
+        size = units.get(named.strip().lower())
+        return size and size / counts
+
+    across, down = unit("X", MILLIMETRES), unit("Y", MILLIMETRES)
+    signs = [-1 if channels[name].get("orientation") == "-ve" else 1 for name in "XY"]
+    points = np.column_stack([values["X"], values["Y"]]) * signs
+    if across and down:
+        points *= across, down
+
+    kind = element.get("type", "penDown").lower()
+    contact = np.full(len(rows), kind != "penup")
+    if "S" in values and kind != "penup":
+        contact = values["S"] != 0
+    elif "F" in values and kind == "indeterminate":
+        contact = values["F"] > 0
+
+    origin = context.origin - (earlier[0].context.origin if earlier else context.origin)
+    offset = _number(element, "timeOffset")
+    t = None
+    if "T" in values:
+        t = values["T"] * (unit("T", SECONDS) or 1e-3)
+        # T counts from the start of its trace, but some writers count from the first trace.
+        if offset and "respectTo" not in channels["T"].attrib and t[0] < offset / 2000:
+            t = t + offset / 1000
+    elif context.rate and context.uniform and (offset is not None or not earlier):
+        t = (offset or 0) / 1000 + np.arange(len(rows)) / context.rate
+
+    force = channels.get("F", Element(""))
+    return _Trace(
+        points,
+        bool(across and down),
+        contact,
+        values.get("F"),
+        (_number(force, "min") or 0, _number(force, "max")),
+        None if t is None else t + origin,
+        element.get("continuation") in ("middle", "end"),
+        context,
+    )
+
+
+def encode(ink: Ink) -> bytes:
+    ink = vector(ink)
+    unit = ' units="mm"' if ink.scale_known else ""
+    source, notes = "", ""
+    if isinstance(ink, Shape):
+        points, starts, _ = inked(ink)
+        channels = {f'name="X"{unit}': points[:, 0], f'name="Y"{unit}': points[:, 1]}
+        contact, cuts = np.ones(len(points), bool), set(starts.tolist())
+    else:
+        channels = {f'name="X"{unit}': ink.x, f'name="Y"{unit}': ink.y}
+        channels['name="T" units="ms" respectTo="#start"'] = np.round(ink.t * 1000, 6)
+        if ink.pressure is not None:
+            channels['name="F" min="0" max="1"'] = ink.pressure
+        contact = ink.contact
+        cuts = {end for stroke in ink.strokes() for end in (stroke.start, stroke.stop)}
+        if ink.rate:
+            source = f'<sampleRate uniform="false" value="{ink.rate}"/>'
+        facts = {"lost": ink.lost, "longest-loss": ink.longest_loss}
+        said = {name: str(value) for name, value in facts.items() if value}
+        if ink.hover is not None:
+            said["hover"] = str(ink.hover).lower()
+        notes = "".join(
+            f'<annotation type="sigverify-{name}">{text}</annotation>\n'
+            for name, text in said.items()
+        )
+    if not len(contact):
+        raise FormatError("there is no ink to write")
+    layout = "".join(f'  <channel {channel} type="double"/>\n' for channel in channels)
+    parts = [
+        f'<?xml version="1.0" encoding="UTF-8"?>\n<ink xmlns="{NAMESPACE}">\n{notes}'
+        '<definitions><context xml:id="pen"><inkSource xml:id="pad"><traceFormat>\n'
+        f"{layout}</traceFormat>{source}</inkSource>"
+        '<timestamp xml:id="start" time="0"/></context></definitions>\n'.encode()
+    ]
+    rows = rows_as_text(list(channels.values()), b" ", b"\n").split(b"\n")
+    for start, end in pairwise(sorted({0, len(contact), *cuts})):
+        kind = b"penDown" if contact[start] else b"penUp"
+        text = b", ".join(rows[start:end])
+        parts.append(b'<trace contextRef="#pen" type="%s">%s</trace>\n' % (kind, text))
+    return b"".join(parts) + b"</ink>\n"

@@ -1,0 +1,196 @@
+"""CSV: a header that names the columns, then a point on each line."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigverify.errors import FormatError
+from sigverify.formats.parts import (
+    MILLIMETRES,
+    SECONDS,
+    check_count,
+    inked,
+    lines_of,
+    rows_as_text,
+    shape_of,
+    vector,
+)
+from sigverify.signature import Floats, Ink, Shape, Signature
+
+MAX_TITLE_LINES = 50
+MAX_COLUMNS = 100
+
+_HEADING = re.compile(
+    r"(?:(?P<t>time_?stamp|time|t)|(?P<x>x)|(?P<y>y)|(?P<pressure>pressure|force|p)"
+    r"|(?P<contact>contact|pen_?down|down|state)|(?P<stroke>stroke(?:_?id)?))"
+    rf"(?:_(?P<unit>{'|'.join([*MILLIMETRES, *SECONDS])}|px|[1-9][0-9]{{0,5}}))?"
+)
+_CONTACT = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "down", "contact"), 1) | (
+    dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "up", "hover", "out"), 0)
+)
+_GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*")
+
+
+class _Column(NamedTuple):
+    place: int
+    unit: str | None
+
+
+def decode(data: bytes) -> Ink:
+    lines = lines_of(data)
+    try:
+        first, separator, width, columns = _header(lines)
+        values = _plain(lines[first:], separator, width, columns)
+        return _ink(columns, values or _careful(lines, first, separator, width, columns))
+    except csv.Error as error:
+        raise FormatError(f"this is not CSV: {error}") from None
+
+
+def _cells(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        return (line.split() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _header(lines: list[str]) -> tuple[int, str, int, dict[str, _Column]]:
+    for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
+        for separator in ",;\t| ":
+            if line.count(separator) > (MAX_COLUMNS if separator != " " else 20 * MAX_COLUMNS):
+                continue
+            cells = next(_cells([line[:10_000]], separator), [])
+            headings = [_heading(cell) for cell in cells]
+            names = [heading[0] for heading in headings if heading]
+            if "x" not in names or "y" not in names or (separator == " " and None in headings):
+                continue
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise FormatError(f"line {number}: two columns are both {twice[0]}")
+            columns = {h[0]: _Column(place, h[1]) for place, h in enumerate(headings) if h}
+            return number, separator, len(cells), columns
+    raise FormatError(
+        "this is in no format that can be recognised. If it is CSV, it needs a header line such as"
+        " t,x,y,contact,pressure; if it is SVC2004, its first line must be the number of points"
+    )
+
+
+def _heading(cell: str) -> tuple[str, str | None] | None:
+    match = _HEADING.fullmatch("_".join(re.findall(r"[^\W_]+", cell.lower())))
+    if match is None:
+        return None
+    return next(name for name, text in match.groupdict().items() if text), match["unit"]
+
+
+def _plain(
+    lines: list[str], separator: str, width: int, columns: dict[str, _Column]
+) -> dict[str, Floats] | None:
+    """The fast way, for a table of nothing but numbers."""
+    if not any(map(str.strip, lines)):
+        return None
+    try:
+        rows = np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2, comments=None)
+    except ValueError:
+        return None
+    if rows.shape[1] != width or not np.isfinite(rows).all():
+        return None
+    values = {name: rows[:, column.place] for name, column in columns.items()}
+    return values if np.isin(values.get("contact", 0), (0, 1)).all() else None
+
+
+def _careful(
+    lines: list[str], first: int, separator: str, width: int, columns: dict[str, _Column]
+) -> dict[str, Floats]:
+    rows = {}
+    needed = max(column.place for column in columns.values()) + 1
+    for number, cells in enumerate(_cells(lines[first:], separator), first + 1):
+        if not "".join(cells).strip() or cells[0].startswith("#"):
+            continue
+        if len(cells) < needed or "".join(cells[width:]).strip():
+            raise FormatError(f"line {number} has {len(cells)} values, but the header has {width}")
+        if "contact" not in columns or cells[columns["contact"].place].strip().lower() != "out":
+            rows[number] = cells
+            check_count(len(rows))
+    if not rows:
+        raise FormatError("there are no points under the header")
+    texts = {
+        name: {number: cells[column.place].strip() for number, cells in rows.items()}
+        for name, column in columns.items()
+    }
+    commas = [text for column in texts.values() for text in column.values() if "," in text]
+    if commas and all(map(_GROUPED.fullmatch, commas)):
+        raise FormatError(
+            "a comma in these numbers could mark decimals or thousands: save them with a decimal"
+            " point and no thousands separator"
+        )
+    used = {name: texts[name] for name in texts if name in "xy" or any(texts[name].values())}
+    return {name: _numbers(name, column) for name, column in used.items()}
+
+
+def _numbers(name: str, texts: dict[int, str]) -> Floats:
+    values = []
+    for number, text in texts.items():
+        plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        try:
+            values.append(_CONTACT[plain.lower()] if name == "contact" else float(plain))
+        except (KeyError, ValueError):
+            values.append(np.nan)
+        if not abs(values[-1]) < np.inf:
+            wanted = "1 or 0" if name == "contact" else "a plain number"
+            raise FormatError(f"line {number}: {name} is {'not ' + wanted if text else 'empty'}")
+    return np.array(values, np.float64)
+
+
+def _ink(columns: dict[str, _Column], values: dict[str, Floats]) -> Ink:
+    def factor(name: str, units: dict[str, float]) -> float:
+        if (unit := columns[name].unit) and unit not in units:
+            raise FormatError(f"{name} cannot be in {unit}: use one of {', '.join(units)}")
+        return units.get(unit or "", 1)
+
+    x, y = (values[name] * factor(name, MILLIMETRES | {"px": 1}) for name in "xy")
+    scale_known = "px" not in (columns["x"].unit, columns["y"].unit)
+    pressure = values.get("pressure")
+    if pressure is not None:
+        full = columns["pressure"].unit or "1"
+        if not full.isdigit() or pressure.max() > int(full):
+            raise FormatError(
+                "pressure runs from 0 to 1: for raw counts, put the largest possible in the"
+                " heading, as pressure_1023"
+            )
+        pressure = pressure / int(full) if pressure.any() or "contact" in values else None
+    if "contact" in values:
+        contact = values["contact"] != 0
+    else:
+        contact = np.ones(len(x), bool) if pressure is None else pressure > 0
+    starts = None
+    if "stroke" in values:
+        starts = np.flatnonzero(np.diff(values["stroke"], prepend=np.nan)).tolist()
+    if "t" not in values:
+        return shape_of(np.column_stack([x, y]), contact, starts or (), scale_known)
+    t = values["t"]
+    if columns["t"].unit is None and len(t) > 2 and np.ptp(t) >= len(t) - 1:
+        raise FormatError("t is too slow to be in seconds: head it t_ms, or t_s if it really is")
+    t = (t - t[0] if abs(t[0]) > 1e10 else t) * factor("t", SECONDS)
+    hover = None if contact.all() else True
+    return Signature(
+        t, x, y, contact, pressure, hover=hover, scale_known=scale_known, starts=starts
+    )
+
+
+def encode(ink: Ink) -> bytes:
+    ink = vector(ink)
+    points, starts, places = inked(ink)
+    x, y = ("x", "y") if ink.scale_known else ("x_px", "y_px")
+    columns: dict[str, NDArray[Any]]
+    if isinstance(ink, Shape):
+        columns = {x: points[:, 0], y: points[:, 1]}
+    else:
+        t = "t" if ink.duration < len(ink) - 1 else "t_s"
+        columns = {t: ink.t, x: ink.x, y: ink.y, "contact": ink.contact.astype(np.int64)}
+        if ink.pressure is not None:
+            columns["pressure"] = ink.pressure
+    columns["stroke"] = np.searchsorted(places[starts], np.arange(len(columns[x])), "right")
+    rows = rows_as_text(list(columns.values()), b",", b"\n")
+    return b"%s\n%s\n" % (",".join(columns).encode(), rows)
