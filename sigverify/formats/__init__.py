@@ -12,7 +12,17 @@ from sigverify.formats.catalogue import FORMATS, Format, by_content, by_name, by
 if TYPE_CHECKING:
     from sigverify.signature import Ink
 
-__all__ = ["FORMATS", "MAX_BYTES", "Format", "decode", "encode", "read", "save", "write"]
+__all__ = [
+    "FORMATS",
+    "MAX_BYTES",
+    "Format",
+    "decode",
+    "encode",
+    "encode_whole",
+    "read",
+    "save",
+    "write",
+]
 
 MAX_BYTES = 200 * 2**20
 """Of an image. Other formats stop at MAX_INK_BYTES."""
@@ -48,6 +58,11 @@ def decode(data: bytes, format: str | None = None) -> "Ink":
 def encode(ink: "Ink", format: str) -> bytes:
     data: bytes = _function(by_name(format).writes)(ink)
     return data
+
+
+def encode_whole(ink: "Ink") -> bytes:
+    """In a format that loses nothing of it."""
+    return encode(ink, "png" if hasattr(ink, "pixels") else "json")
 
 
 def write(ink: "Ink", path: str | os.PathLike[str], format: str | None = None) -> None:
