@@ -129,7 +129,7 @@ class RevokeCard(Request):
 
 class ListAudit(Request):
     signer: str | None = None
-    after: Annotated[int, Meta(ge=0, le=2**62)] | None = None
+    before: Annotated[int, Meta(ge=0, le=2**62)] | None = None
     limit: PageSize | None = None
 
 

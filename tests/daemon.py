@@ -95,10 +95,10 @@ class Daemon:
 class RawClient:
     """varlink with nothing of ours in between."""
 
-    def __init__(self, path):
+    def __init__(self, path, connect=socket.socket.connect):
         self.socket = socket.socket(socket.AF_UNIX)
+        connect(self.socket, str(path))
         self.socket.settimeout(30)
-        self.socket.connect(str(path))
         self._received = b""
 
     def __enter__(self):

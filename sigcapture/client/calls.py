@@ -187,10 +187,10 @@ class Calls:
 
     @_Method
     def audit(
-        self, signer: str | None = None, after: int | None = None, limit: int | None = None
+        self, signer: str | None = None, before: int | None = None, limit: int | None = None
     ) -> Call[list[AuditEntry]]:
-        """One page, oldest first. The next starts `after` its last id."""
-        return Call(m.ListAudit(signer, after, limit), m.Audit, lambda reply: reply.entries)
+        """One page, newest first. The next starts `before` its last id."""
+        return Call(m.ListAudit(signer, before, limit), m.Audit, lambda reply: reply.entries)
 
     @_Method
     def feed_replay(self, device: str, points: Sequence[Point], end: bool = False) -> Call[int]:

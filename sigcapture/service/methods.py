@@ -113,7 +113,7 @@ class Service:
             await self._store.run(
                 lambda: self._registry.audit(
                     signer=request.signer,
-                    after=request.after or 0,
+                    before=request.before,
                     limit=request.limit or MAX_PAGE,
                     caller=call.caller.name,
                 )

@@ -85,7 +85,7 @@ class Signing:
             # The customer is not asked to sign for a call that cannot succeed.
             earlier = await self._store.run(
                 lambda: self._registry.check_verify(
-                    signer, request.request_id, card=request.card, caller=caller
+                    signer, request.request_id, request.card, request.operating_point, caller=caller
                 )
             )
             if earlier:
@@ -102,8 +102,8 @@ class Signing:
             call,
             request,
             lambda: self._registry.check_enroll(signer, replace, request.verifier, caller=caller),
-            lambda references: self._registry.enroll(
-                signer, references, verifier=request.verifier, replace=replace, caller=caller
+            lambda references, source: self._registry.enroll(
+                signer, references, request.verifier, replace, caller=caller, source=source
             ),
         )
 
@@ -112,8 +112,10 @@ class Signing:
         return await self._with_references(
             call,
             request,
-            lambda: self._registry.check_enroll(signer, True, None, caller=caller),
-            lambda references: self._registry.issue_card(signer, references, form, caller=caller),
+            lambda: self._registry.check_issue_card(signer, form, caller=caller),
+            lambda references, source: self._registry.issue_card(
+                signer, references, form, caller=caller, source=source
+            ),
         )
 
     async def _from_pad(self, call: Call, request: Capturing) -> tuple[Signature, str, Source]:
@@ -125,12 +127,12 @@ class Signing:
         call: Call,
         request: Enrolling,
         check: Callable[[], object],
-        commit: Callable[[Sequence[Ink]], T],
+        commit: Callable[[Sequence[Ink], Source], T],
     ) -> T:
         """Commits the supplied references, or captures until there are enough good ones."""
         if request.signatures is not None or request.files is not None:
             supplied = [*(request.signatures or ()), *(request.files or ())]
-            return await self._store.run(lambda: commit(_decode_all(supplied)))
+            return await self._store.run(lambda: commit(_decode_all(supplied), Source.CALLER))
         await self._store.run(check)
         needed = request.count or self._settings.references
         references: list[Ink] = []
@@ -145,7 +147,7 @@ class Signing:
                     if len(references) < needed:
                         continue
                     try:
-                        return await self._store.run(lambda: commit(references))
+                        return await self._store.run(lambda: commit(references, Source.PAD))
                     except EnrollmentError as error:
                         if not error.set_aside:
                             raise

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from sigcapture.errors import SigcaptureError
@@ -13,24 +13,26 @@ from sigcapture.signers.registry import Registry
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-_MAINTENANCE_SECONDS = 3600
-
 
 class Store:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
         # Threads of its own, so that a database that hangs cannot hold up a capture.
         self._threads = ThreadPoolExecutor(8, "store")
-        self._maintenance_due = 0.0
+        self._maintaining = self._threads.submit(self._maintain)
 
     async def run(self, job: Callable[[], T]) -> T:
+        loop = asyncio.get_running_loop()
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, job)
+            return await loop.run_in_executor(self._threads, job)
         finally:
-            # Housekeeping follows activity, since an idle daemon does not wake.
-            if time.monotonic() > self._maintenance_due:
-                self._maintenance_due = time.monotonic() + _MAINTENANCE_SECONDS
-                self._threads.submit(self._maintain)
+            # After the reply, and only after activity, since an idle daemon does not wake.
+            loop.call_soon(self._start_maintenance)
+
+    def _start_maintenance(self) -> None:
+        if self._maintaining.done():
+            with suppress(RuntimeError):  # The daemon is stopping.
+                self._maintaining = self._threads.submit(self._maintain)
 
     def _maintain(self) -> None:
         try:

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all test-kernel lint bench
+
+demo: .venv/has-run
+	@$(BIN)/sigcapture demo
+
+test: .venv/has-test
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Also the slow tests, and those that need PyTorch, PostgreSQL or Chromium.
+test-all: .venv/has-test .venv/has-train .venv/has-postgres .venv/has-browser .venv/has-fuzz
+	$(BIN)/pytest -q -m '(slow or torch or postgres or browser) and not kernel'
+
+test-kernel: .venv/has-test
+	tests/kernel/run $(abspath $(BIN)/python)
+
+lint: .venv/has-lint .venv/has-test .venv/has-train .venv/has-postgres
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench .venv/has-test
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@ .venv/has-run

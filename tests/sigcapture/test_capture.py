@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from sigcapture.capture import Capture
+from sigcapture.errors import LimitExceeded
+from sigcapture.resample import Resampler
+from sigcapture.samples import CONTACT, HOVER, OUT, Device
+
+DEVICE = Device(
+    id="pad",
+    name="Pad",
+    transport="serial",
+    profile="test",
+    width=140,
+    height=90,
+    rate=200,
+    pressure=True,
+    hover=True,
+)
+STATES = {"o": OUT, "h": HOVER, "c": CONTACT}
+
+
+def points(states, start=0.0, period=0.005, lost=()):
+    """`lost` maps an index to the samples missing before it."""
+    return [
+        (start + i * period, float(i), 2.0 * i, 0.5 * (s == "c"), STATES[s], dict(lost).get(i, 0))
+        for i, s in enumerate(states)
+    ]
+
+
+def captured(stream, previous=None, device=DEVICE):
+    capture = Capture(device, 2.0, previous)
+    capture.feed(stream)
+    return capture.signature()
+
+
+def test_runs_from_first_pen_down_to_last_pen_up_with_the_hover_between():
+    signature = captured(points("hhcchhocchho", start=50))
+    assert signature.x.tolist() == [2, 3, 4, 5, 7, 8]
+    assert signature.contact.tolist() == [True, True, False, False, True, True]
+    assert signature.t == pytest.approx([0, 0.005, 0.01, 0.015, 0.025, 0.03])
+
+
+def test_a_short_lift_on_a_pad_without_hover_still_ends_the_stroke():
+    signature = captured(points("ccocc"), device=replace(DEVICE, hover=False, pressure=False))
+    assert signature.strokes() == [slice(0, 2), slice(2, 4)]
+    assert signature.pressure is None
+
+
+def test_ink_after_the_idle_time_is_the_next_customers():
+    capture = Capture(DEVICE, 2.0)
+    capture.feed(points("cco") + points("cco", start=1.9) + points("ccc", start=3.95))
+    assert capture.ended
+    assert len(capture.signature()) == 4
+
+
+def test_a_stroke_under_way_at_the_start_is_left_out():
+    previous, *stream = points("cccchcc")
+    assert captured(stream, previous).x.tolist() == [5, 6]
+
+
+def test_a_pen_that_was_left_down_long_ago_hides_nothing():
+    assert len(captured(points("ccc", start=5), previous=points("c")[0])) == 3
+
+
+@pytest.mark.parametrize(
+    ("states", "lost", "counted"),
+    [
+        ("hccchh", {2: 4}, 4),
+        ("hccchh", {1: 4}, 4),
+        ("hccchh", {4: 4}, 4),
+        ("hccchh", {0: 4, 5: 4}, 0),
+        ("occchh", {1: 4}, 0),
+        ("cchhcc", {3: 4}, 4),
+    ],
+)
+def test_counts_the_losses_that_could_have_been_ink(states, lost, counted):
+    signature = captured(points(states, lost=lost))
+    assert (signature.lost, signature.longest_loss) == (counted, counted / 200)
+
+
+def test_no_ink_is_an_empty_signature():
+    assert len(captured(points("hho"))) == 0
+
+
+def test_an_endless_scribble_is_refused():
+    with pytest.raises(LimitExceeded):
+        captured(points("c" * 400, period=1))
+
+
+@given(st.text("ohc", max_size=40), st.data())
+def test_capture_keeps_all_ink_however_it_is_fed(states, data):
+    stream = points(states)
+    cut = data.draw(st.integers(0, len(stream)))
+    capture = Capture(DEVICE, 2.0)
+    capture.feed(stream[:cut])
+    capture.feed(stream[cut:])
+    signature = capture.signature()
+    assert "".join("hc"[int(c)] for c in signature.contact) == states.strip("oh").replace("o", "")
+    assert len(signature.strokes()) == len(states.replace("o", " ").replace("h", " ").split())
+
+
+@pytest.mark.parametrize("rate", [100, 133, 200, 377])
+def test_resampling_is_uniform_and_on_the_path(rate):
+    samples = Resampler(replace(DEVICE, rate=rate), 200).feed(points("c" * 100, 7, 1 / rate))
+    t = np.array([sample.t for sample in samples])
+    assert np.diff(t) == pytest.approx(0.005)
+    assert t[-1] > 7 + 99 / rate - 0.005
+    assert [sample.x for sample in samples] == pytest.approx((t - 7) * rate, abs=0.04)
+    assert [sample.seq for sample in samples] == list(range(len(samples)))
+
+
+def test_resampling_marks_what_it_made_up():
+    samples = Resampler(replace(DEVICE, rate=100), 200).feed(points("ccc", period=0.01))
+    assert [sample.interpolated for sample in samples] == [False, True, False, True, False]
+
+
+@given(st.lists(st.tuples(st.sampled_from("ohc"), st.booleans(), st.booleans()), max_size=30))
+def test_resampling_never_bridges_a_loss_or_an_absence(script):
+    stream, breaks, now = [], [], 0.0
+    for state, lost, silence in script:
+        before, now = now, now + (0.2 if silence else 0.01)
+        if lost or silence or state == "o" or (stream and stream[-1][4] == OUT):
+            breaks.append((before, now))
+        stream.append((now, 1.0, 1.0, 0.0, STATES[state], int(lost)))
+    samples = Resampler(replace(DEVICE, rate=100), 200).feed(stream)
+    assert not [s for s in samples for start, end in breaks if start + 1e-3 < s.t < end - 1e-3]
+    assert [s.t for s in samples if not s.interpolated] == pytest.approx([p[0] for p in stream])
