@@ -1,0 +1,61 @@
+"""What the configuration needs of the sandbox: serial ports, and the way to a database."""
+
+import ipaddress
+import re
+from pathlib import Path
+
+from sigcapture.config import Config
+from sigcapture.errors import ConfigurationError
+from sigcapture.locations import SYSTEM_USER
+
+_HEADING = "# Written by `sigcapture install` from the configuration, and replaced when it runs.\n"
+# No quotes or patterns: the name goes into a udev rule, where it must match itself alone.
+_PORT = re.compile(r"/dev/([\w#+.:=@/-]+)")
+
+
+def serial_rules(config: Config) -> str | None:
+    rules = []
+    for port in config.serial_pads():
+        if not (name := _PORT.fullmatch(port)) or ".." in Path(port).parts:
+            raise ConfigurationError(
+                f"the service cannot be given the port {port!r}: name it by a path under /dev,"
+                " such as /dev/ttyS0 or one in /dev/serial/by-id"
+            )
+        # ModemManager would otherwise probe the pad, and hold its port for a while.
+        grant = f'GROUP="{SYSTEM_USER}", MODE="0660", ENV{{ID_MM_DEVICE_IGNORE}}="1"'
+        for key in ("KERNEL", "SYMLINK"):
+            rules.append(f'ACTION!="remove", SUBSYSTEM=="tty", {key}=="{name[1]}", {grant}\n')
+    return _HEADING + "".join(rules) if rules else None
+
+
+def database_drop_in(config: Config) -> str | None:
+    """Lets the service reach the server's addresses; any address, if the URL has a host name."""
+    if not config.store.url:
+        return None
+    hosts = [host for host in _hosts(config.store.url) if host and host[0] not in "/@"]
+    if not hosts:
+        return None
+    return (
+        f"{_HEADING}[Unit]\nWants=network-online.target\nAfter=network-online.target\n\n"
+        "[Service]\nRestrictAddressFamilies=AF_INET AF_INET6\n"
+        f"IPAddressAllow={' '.join(dict.fromkeys(map(_allowed, hosts)))}\n"
+    )
+
+
+def _hosts(url: str) -> list[str]:
+    try:
+        from sigcapture.signers.postgres import parse_url
+    except ImportError:
+        raise ConfigurationError(
+            'store.url needs the postgres extra: `pip install ".[postgres]"` in a clone, then run'
+            " that environment's `sigcapture install`"
+        ) from None
+    given = parse_url(url)
+    return str(given.get("hostaddr") or given.get("host", "")).split(",")
+
+
+def _allowed(host: str) -> str:
+    try:
+        return str(ipaddress.ip_address(host.partition("%")[0]))
+    except ValueError:
+        return "localhost" if host == "localhost" else "any"
