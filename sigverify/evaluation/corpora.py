@@ -12,11 +12,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from sigverify.errors import FormatError
+from sigverify.errors import FormatError, SigverifyError
 from sigverify.formats import read
-from sigverify.signature import Ink, Picture, Signature
+from sigverify.quality import retry_reason
+from sigverify.signature import Ink, Picture, Signature, require_dynamics
 
 FOLDS = 4
+MIN_TRAINING_WRITERS = 8
 ALWAYS_TRAINED = "svc2004-sample/"
 _SVC_NAME = re.compile(r"(?:U|USER)(\d+)[S_](\d+)\.txt", re.IGNORECASE)
 _CEDAR_NAME = re.compile(r"(original|forgeries)_(\d+)_\d+\.\w+", re.IGNORECASE)
@@ -71,6 +73,24 @@ class Writer:
 def trained_on(writers: Iterable[Writer]) -> frozenset[str]:
     """What a model that has seen these writers must list as its `trained_on`."""
     return frozenset(name for writer in writers for name in (writer.id, *writer.marks))
+
+
+def judgeable(writers: Iterable[Writer], model: str) -> list[Writer]:
+    """The writers that can train a dynamic model, less any ink that it would answer with retry."""
+
+    def kept(inks: tuple[Ink, ...]) -> tuple[Ink, ...]:
+        return tuple(ink for ink in inks if not retry_reason(require_dynamics(ink)))
+
+    cleaned = (
+        replace(w, first=kept(w.first), later=kept(w.later), forged=kept(w.forged)) for w in writers
+    )
+    enough = [w for w in cleaned if len(w.first) >= 5 and w.later and w.forged]
+    if len(enough) < MIN_TRAINING_WRITERS:
+        raise SigverifyError(
+            f"training {model} needs a corpus of {MIN_TRAINING_WRITERS} or more writers, each with"
+            f" five first-visit signatures, later ones and forgeries; found {len(enough)}"
+        )
+    return enough
 
 
 def folds(writers: Sequence[Writer]) -> Iterator[tuple[list[Writer], list[Writer]]]:

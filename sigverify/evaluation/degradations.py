@@ -11,7 +11,7 @@ import numpy as np
 from sigverify.evaluation.corpora import mark
 from sigverify.evaluation.protocols import Protocol, unchanged
 from sigverify.imaging.drawing import scan
-from sigverify.signature import Ink, Picture, Signature
+from sigverify.signature import Floats, Ink, Picture, Signature
 
 MM_PER_INCH = 25.4
 _COLUMNS = ("t", "x", "y", "contact", "pressure")
@@ -21,10 +21,17 @@ def without_pressure(signature: Signature) -> Signature:
     return _changed(signature, pressure=None)
 
 
+def with_pressure_curve(signature: Signature, exponent: float) -> Signature:
+    """As a softer pen reports the same force, for an exponent under 1."""
+    pressure = signature.pressure
+    return _changed(signature, pressure=None if pressure is None else pressure**exponent)
+
+
 def without_hover(signature: Signature) -> Signature:
     columns = {name: getattr(signature, name) for name in _COLUMNS}
     kept = {name: None if v is None else v[signature.contact] for name, v in columns.items()}
-    return _changed(signature, **kept, hover=False)
+    starts = _starts(signature, signature.t[signature.contact])
+    return _changed(signature, **kept, hover=False, starts=starts)
 
 
 def at_dpi(signature: Signature, dpi: float) -> Signature:
@@ -49,7 +56,8 @@ def at_rate(signature: Signature, rate: float) -> Signature:
         for values in (signature.x, signature.y, signature.pressure)
     )
     contact = signature.contact[nearest]
-    return _changed(signature, t=t, x=x, y=y, contact=contact, pressure=pressure, rate=rate)
+    columns = dict(zip(_COLUMNS, (t, x, y, contact, pressure), strict=True))
+    return _changed(signature, **columns, rate=rate, starts=_starts(signature, t + 0.5 / rate))
 
 
 def rotated(signature: Signature, degrees: float) -> Signature:
@@ -88,8 +96,10 @@ def conditions(base: Protocol, inks: list[Ink]) -> dict[str, Protocol]:
     for degrees in 15, -15:
         rows[f"Tests turned {degrees:+}°"] = sides(unchanged, partial(rotated, degrees=degrees))
     rows["Tests moved, at 60% size"] = sides(unchanged, partial(moved_and_scaled, scale=0.6))
+    if pressure := any(s.pressure is not None for s in signatures):
+        rows["Softer pen in tests"] = sides(unchanged, partial(with_pressure_curve, exponent=0.6))
     for name, present, remove in (
-        ("pressure", any(s.pressure is not None for s in signatures), without_pressure),
+        ("pressure", pressure, without_pressure),
         ("hover", not all(s.contact.all() for s in signatures), without_hover),
     ):
         if present:
@@ -97,6 +107,14 @@ def conditions(base: Protocol, inks: list[Ink]) -> dict[str, Protocol]:
             rows[f"No {name} in tests"] = sides(unchanged, remove)
             rows[f"No {name} in references"] = sides(remove, unchanged)
     return rows
+
+
+def _starts(signature: Signature, t: Floats) -> list[int] | None:
+    """Where the marked strokes begin among points at the times `t`."""
+    if signature.starts is None:
+        return None
+    indexes = np.searchsorted(t, signature.t[list(signature.starts)])
+    return [int(index) for index in np.unique(indexes) if index < len(t)]
 
 
 def _changed(signature: Signature, **changes: Any) -> Signature:

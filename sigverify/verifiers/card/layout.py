@@ -1,0 +1,74 @@
+"""What a card's payload says, as the digits of one integer."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sigverify.errors import TemplateError
+from sigverify.kernels.features import MAX_STEPS, MIN_STEPS
+from sigverify.signature import Floats
+from sigverify.verifiers.card.codec import Codec, Path, restore
+from sigverify.verifiers.card.paths import Target
+
+
+@dataclass(frozen=True)
+class _Field:
+    """A logarithm, stored as one of `count` even steps. One more digit stands for NaN."""
+
+    low: float
+    high: float
+    count: int
+
+    def digit(self, value: float) -> int:
+        if math.isnan(value):
+            return self.count
+        share = (value - math.log(self.low)) / math.log(self.high / self.low)
+        return round(min(max(share, 0), 1) * (self.count - 1))
+
+    def value(self, digit: int) -> float:
+        if digit == self.count:
+            return math.nan
+        return math.log(self.low) + math.log(self.high / self.low) * digit / (self.count - 1)
+
+
+_STEPS = _Field(MIN_STEPS, MAX_STEPS, 160)
+_USUAL_COST = _Field(0.5, 8.0, 64)
+_STATISTICS = (_Field(0.02, 1.0, 128), _Field(0.03, 1.5, 64), _Field(0.05, 0.8, 64))
+_FIELDS = (_STEPS, _USUAL_COST, *_STATISTICS)
+_HEADS = math.prod(field.count + 1 for field in _FIELDS)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Contents:
+    target: Target
+    usual_cost: float
+    """The logarithm of the references' own cost against the target."""
+    statistics: Floats
+
+
+def compress(codec: Codec, path: Path, size: int) -> tuple[list[int], int]:
+    """The levels that fit a payload of `size` bytes, and the path's length as stored."""
+    steps = round(math.exp(_STEPS.value(_STEPS.digit(math.log(len(path))))))
+    stretched = np.interp(np.linspace(0, len(path) - 1, steps), np.arange(len(path)), path)
+    return codec.quantise(np.asarray(stretched, np.complex128), 256**size // _HEADS), steps
+
+
+def pack(code: int, steps: int, usual_cost: float, statistics: Floats, size: int) -> bytes:
+    for field, value in zip(_FIELDS, (math.log(steps), usual_cost, *statistics), strict=True):
+        code = code * (field.count + 1) + field.digit(value)
+    return code.to_bytes(size)
+
+
+def unpack(codec: Codec, payload: bytes) -> Contents:
+    code, values = int.from_bytes(payload), []
+    for field in reversed(_FIELDS):
+        code, digit = divmod(code, field.count + 1)
+        values.append(field.value(digit))
+    length, usual_cost, *statistics = reversed(values)
+    if math.isnan(length + usual_cost + statistics[-1]):
+        raise TemplateError("the template is damaged (malformed contents)")
+    steps = round(math.exp(length))
+    if not any(levels := codec.decode(code, steps)):
+        raise TemplateError("the template is damaged (it holds no path)")
+    return Contents(Target(restore(levels, steps), decoded=True), usual_cost, np.array(statistics))

@@ -1,0 +1,144 @@
+"""Enrols a signer into a card's payload, and judges signatures against one."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from sigverify.calibration import Calibration, retry
+from sigverify.errors import EnrollmentError, ModelError, TemplateError
+from sigverify.quality import retry_reason
+from sigverify.signature import Floats, Ink, require_dynamics
+from sigverify.storage import Model, load_model, require_same_model
+from sigverify.verifier import OperatingPoint, Result
+from sigverify.verifiers.card import layout
+from sigverify.verifiers.card.codec import CONTEXT_EDGES, LEVELS, TOTAL, Codec, restore
+from sigverify.verifiers.card.paths import STATISTICS, Target, Trace, distances, mean_path
+from sigverify.verifiers.references import usable
+
+VERSION = 1
+OVERHEAD = 12
+"""Bytes around the payload, in a template and in a sealed card alike."""
+_ID_BYTES = 7
+_CHECK_BYTES = 4
+
+
+class Scoring(msgspec.Struct, frozen=True):
+    weights: list[float]
+    """Of each statistic's departure from the card's."""
+    calibration: Calibration
+
+
+class Limits(msgspec.Struct, frozen=True):
+    stranger: float
+    """A reference this far from the most central one is not the same signature."""
+    usual_cost: tuple[float, float]
+    """Bounds on a signer's own variation: a sloppy enrolment earns no more slack than this."""
+    departures: list[float]
+    """Caps, so that a pad with another pressure curve cannot outweigh the path."""
+
+
+class Settings(msgspec.Struct, frozen=True):
+    size: int
+    limits: Limits
+    with_pressure: Scoring
+    without_pressure: Scoring
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CardTemplate:
+    model_id: str
+    payload: bytes
+    contents: layout.Contents
+
+    def to_bytes(self) -> bytes:
+        """With an unkeyed check, for storage that is trusted. `cards.seal` makes a card."""
+        body = bytes([VERSION]) + bytes.fromhex(self.model_id)[:_ID_BYTES] + self.payload
+        return body + zlib.crc32(body).to_bytes(_CHECK_BYTES)
+
+
+class CardVerifier:
+    def __init__(self, model: Model) -> None:
+        self.name, self.model_id, self.trained_on = model.name, model.id, model.trained_on
+        self._settings = settings = model.settings_as(Settings)
+        self.size = settings.size
+        frequencies = model.arrays.get("frequencies", np.empty(0))
+        lists = settings.with_pressure.weights, settings.without_pressure.weights
+        if (
+            frequencies.shape != (len(CONTEXT_EDGES) + 1, len(LEVELS))
+            or frequencies.min() < 1
+            or (frequencies.sum(axis=1) != TOTAL).any()
+            or any(len(each) != len(STATISTICS) for each in (*lists, settings.limits.departures))
+        ):
+            raise ModelError(f"model {model.name!r} is not a card model")
+        self._codec = Codec(frequencies)
+
+    def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> CardTemplate:
+        """A card is written once, so `learned` is not used."""
+        traces = [Trace.of(signature) for signature in usable(references)]
+        apart = distances(traces)
+        central = int(apart.sum(axis=0).argmin())
+        if strays := np.flatnonzero(apart[:, central] > self._settings.limits.stranger).tolist():
+            if 2 * len(strays) >= len(traces):
+                raise EnrollmentError("the references are not all the same signature")
+            numbers = ", ".join(str(index + 1) for index in strays)
+            raise EnrollmentError(
+                f"not the same signature as the others: reference {numbers}", strays
+            )
+        return self.template_from_payload(
+            make_payload(self._codec, traces, traces[central], self.size - OVERHEAD)
+        )
+
+    def verify(
+        self,
+        template: CardTemplate,
+        signature: Ink,
+        operating_point: OperatingPoint = OperatingPoint.BALANCED,
+    ) -> Result:
+        require_same_model(self.model_id, template.model_id)
+        signature = require_dynamics(signature)
+        if reason := retry_reason(signature):
+            return retry(reason)
+        settings, trace = self._settings, Trace.of(signature)
+        cost, departures = measure(template.contents, trace, settings.limits)
+        scoring = settings.without_pressure if math.isnan(departures[0]) else settings.with_pressure
+        distance = cost + float(np.nansum(departures * scoring.weights))
+        result = scoring.calibration.result(distance, operating_point)
+        return Result(result.verdict, result.score, result.reason)
+
+    def template_from_bytes(self, data: bytes) -> CardTemplate:
+        body, check = data[:-_CHECK_BYTES], data[-_CHECK_BYTES:]
+        if len(data) <= OVERHEAD or zlib.crc32(body) != int.from_bytes(check):
+            raise TemplateError("this is not an unsealed card template, or it is damaged")
+        if body[0] != VERSION:
+            raise TemplateError(f"this release does not read card templates of version {body[0]}")
+        require_same_model(self.model_id[: 2 * _ID_BYTES], body[1 : 1 + _ID_BYTES].hex())
+        return self.template_from_payload(bytes(body[1 + _ID_BYTES :]))
+
+    def template_from_payload(self, payload: bytes) -> CardTemplate:
+        if len(payload) != self.size - OVERHEAD:
+            raise TemplateError(f"the template is damaged: {self.name} makes {self.size} bytes")
+        return CardTemplate(self.model_id, payload, layout.unpack(self._codec, payload))
+
+
+def make_payload(codec: Codec, traces: Sequence[Trace], central: Trace, size: int) -> bytes:
+    levels, steps = layout.compress(codec, mean_path(traces, central), size)
+    target = Target(restore(levels, steps), decoded=True)
+    usual_cost = float(np.mean(np.log([target.cost(trace) for trace in traces])))
+    statistics = np.mean([trace.statistics for trace in traces], axis=0)
+    return layout.pack(codec.encode(levels), steps, usual_cost, statistics, size)
+
+
+def measure(contents: layout.Contents, trace: Trace, limits: Limits) -> tuple[float, Floats]:
+    """The log cost of the path, over the root of the signer's own, and each statistic's departure."""
+    low, high = limits.usual_cost
+    cost = math.log(contents.target.cost(trace)) - min(max(contents.usual_cost, low), high) / 2
+    return cost, np.minimum(np.abs(trace.statistics - contents.statistics), limits.departures)
+
+
+def load(folder: Path) -> CardVerifier:
+    return CardVerifier(load_model(folder))
