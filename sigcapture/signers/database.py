@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,8 +17,10 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sigcapture.errors import ConfigurationError, StoreUnavailable
 from sigcapture.signers.keys import give_like
 
-WAIT_SECONDS = 10
+WAIT_SECONDS = 5
 """The longest wait for another writer."""
+PATIENT_SECONDS = 600
+"""The same for an administrator's work on the whole store, for which no customer waits."""
 POOL: dict[str, Any] = {
     "pool_size": 2,
     "max_overflow": -1,  # The daemon's worker threads are the limit.
@@ -99,9 +102,10 @@ class Database(ABC):
                 pooled.close()
 
     @contextmanager
-    def changing_schema(self) -> Iterator[Connection]:
-        with self._typed_errors(), self._turn(Access.EXCLUSIVE), self.engine.begin() as connection:
-            connection.exec_driver_sql(self._begin[Access.EXCLUSIVE])
+    def connection(self, access: Access) -> Iterator[Connection]:
+        """A transaction with all of SQLAlchemy, for work on the schema."""
+        with self._typed_errors(), self._turn(access), self.engine.begin() as connection:
+            connection.exec_driver_sql(self._begin[access])
             yield connection
 
     @contextmanager
@@ -127,6 +131,9 @@ class Database(ABC):
     def scrub(self) -> bool:
         """Removes deleted data from the files, as far as the engine can. False: try later."""
 
+    def let_others_write(self) -> None:  # noqa: B027
+        """For a long run of transactions to call between them."""
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -134,14 +141,16 @@ class Database(ABC):
 class SQLite(Database):
     _driver_error = sqlite3.Error
 
-    def __init__(self, path: Path, journal: str | None = "WAL") -> None:
+    def __init__(self, path: Path, journal: str | None = "WAL", patient: bool = False) -> None:
         """With no `journal`, the file's own mode is kept."""
         super().__init__()
         self.name = str(path)
         self._path = path
         self._journal = journal
+        self._patience = PATIENT_SECONDS if patient else WAIT_SECONDS
         self._begin = dict.fromkeys(Access, "BEGIN IMMEDIATE") | {Access.READ: "BEGIN"}
         self._writer = threading.Lock()
+        self._next_pause = time.monotonic() + 0.4
         self.engine = create_engine(
             "sqlite:///file", creator=self._connect, paramstyle="named", **POOL
         )
@@ -153,7 +162,7 @@ class SQLite(Database):
             give_like(descriptor, self._path.parent)
             os.close(descriptor)
         connection = sqlite3.connect(
-            self._path, WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self._path, self._patience, isolation_level=None, check_same_thread=False
         )
         try:
             if self._journal:
@@ -177,19 +186,30 @@ class SQLite(Database):
     def may_exist(self) -> bool:
         return self._path.exists()
 
+    def let_others_write(self) -> None:
+        # Another process's writer is not queued: it tries again, at least every 100 ms.
+        if time.monotonic() > self._next_pause:
+            time.sleep(0.11)
+            self._next_pause = time.monotonic() + 0.4
+
     def scrub(self) -> bool:
         with self._typed_errors(), self._writer, self.engine.connect() as connection:
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            # Writers are shut out while this waits for readers, so it does not wait long.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 250")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {self._patience * 1000}")
 
 
-def open_database(state: Path, url: str | None) -> Database:
+def open_database(state: Path, url: str | None, patient: bool = False) -> Database:
     """Does not connect yet."""
     if url is None:
-        return SQLite(state / "signers.db")
+        return SQLite(state / "signers.db", patient=patient)
     try:
         from sigcapture.signers.postgres import PostgreSQL
     except ImportError:
         raise ConfigurationError(
             'store.url needs the postgres extra: pip install ".[postgres]" in a clone'
         ) from None
-    return PostgreSQL(url)
+    return PostgreSQL(url, patient)

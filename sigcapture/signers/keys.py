@@ -1,10 +1,11 @@
 """Key files: numbered 256-bit keys, one a line, of which the highest is the newest."""
 
+import fcntl
 import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,38 +69,59 @@ class KeyFile:
 
     def add(self) -> int:
         """Adds a fresh key, making the file if need be, and returns its number."""
-        keys = self.read() if self.path.exists() else {}
-        if (key_id := max(keys, default=0) + 1) > MAX_KEY_ID:
-            raise ConfigurationError(f"{self.path} has reached key {MAX_KEY_ID}, the last")
-        self.write(keys | {key_id: secrets.token_bytes(32)})
+        with self._editing() as keys:
+            if (key_id := max(keys, default=0) + 1) > MAX_KEY_ID:
+                raise ConfigurationError(f"{self.path} has reached key {MAX_KEY_ID}, the last")
+            keys[key_id] = secrets.token_bytes(32)
         return key_id
 
-    def write(self, keys: Mapping[int, bytes]) -> None:
-        with private_file(self.path) as draft:
+    def remove_before(self, key_id: int) -> list[int]:
+        with self._editing() as keys:
+            removed = sorted(old for old in keys if old < key_id)
+            for old in removed:
+                del keys[old]
+        return removed
+
+    @contextmanager
+    def _editing(self) -> Iterator[dict[int, bytes]]:
+        with _opened(self.path.parent) as folder:
+            # Of two edits at once, neither may lose the other's key.
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            exists = self.path.exists()
+            keys = self.read() if exists else {}
+            yield keys
             lines = (f"{key_id} {key.hex()}\n" for key_id, key in sorted(keys.items()))
-            draft.write_text(_HEADING + "".join(lines))
+            with private_file(self.path, like=self.path if exists else self.path.parent) as draft:
+                draft.write_text(_HEADING + "".join(lines))
 
 
 @contextmanager
-def private_file(path: Path) -> Iterator[Path]:
+def private_file(path: Path, like: Path | None = None) -> Iterator[Path]:
     """A draft that replaces `path`, whole and durably, if the block succeeds."""
     path = path.resolve()
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         yield Path(name)
-        if path.exists():
-            os.fchmod(descriptor, path.stat().st_mode & 0o640)
-        give_like(descriptor, path if path.exists() else path.parent)
+        if like and like.is_file():
+            os.fchmod(descriptor, like.stat().st_mode & 0o640)
+        if like:
+            give_like(descriptor, like)
         os.fsync(descriptor)
         os.replace(name, path)
     finally:
         os.close(descriptor)
         Path(name).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
+    with _opened(path.parent) as folder:
         os.fsync(folder)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def give_like(descriptor: int, model: Path) -> None:

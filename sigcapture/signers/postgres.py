@@ -7,24 +7,23 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
+from sqlalchemy.exc import InvalidatePoolError
 
 from sigcapture.errors import ConfigurationError
-from sigcapture.signers.database import POOL, Access, Database
+from sigcapture.signers.database import PATIENT_SECONDS, POOL, Access, Database
 
 CONNECT_SECONDS = 2
-PING_SECONDS = 1.0
-ANSWER_SECONDS = 5.0
+PING_SECONDS = 1
+ANSWER_SECONDS = 5
 
 _STORE_LOCK = "1936287587, 0"  # Two-number locks never collide with the signers' one-number ones.
 _SESSION = """
     SET synchronous_commit = on;
     SET default_transaction_isolation = 'read committed';
-    SET lock_timeout = '4s';
-    SET idle_in_transaction_session_timeout = '60s'
+    SET lock_timeout = '{lock}s';
+    SET idle_in_transaction_session_timeout = '{idle}s'
 """
-# Whole-store work, such as a restore, is allowed its time.
-_PATIENT = "SET LOCAL lock_timeout = '60s'; SET LOCAL idle_in_transaction_session_timeout = 0"
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -54,8 +53,9 @@ class _Connection(psycopg.Connection[Any]):
 class PostgreSQL(Database):
     _driver_error = psycopg.Error
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, patient: bool = False) -> None:
         super().__init__()
+        self._patience = PATIENT_SECONDS if patient else ANSWER_SECONDS
         try:
             url = url.replace("postgresql+psycopg://", "postgresql://", 1)
             if not url.startswith(("postgresql://", "postgres://")):
@@ -75,42 +75,44 @@ class PostgreSQL(Database):
         self._begin = {
             Access.READ: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             Access.WRITE: f"BEGIN; SELECT pg_advisory_xact_lock_shared({_STORE_LOCK})",
-            Access.EXCLUSIVE: f"BEGIN; {_PATIENT}; SELECT pg_advisory_xact_lock({_STORE_LOCK})",
+            Access.EXCLUSIVE: f"BEGIN; SELECT pg_advisory_xact_lock({_STORE_LOCK})",
         }
-        self._down: str | None = None
+        self._down = ""
         self._probe = threading.Lock()
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=self._connect,
-            pool_pre_ping=True,
             use_native_hstore=False,
             **POOL,
         )
-        self.engine.dialect.do_ping = self._ping  # type: ignore[method-assign, assignment]
+        event.listen(self.engine, "checkout", self._ping)
 
     def _connect(self) -> _Connection:
         # While the server is down, one call at a time waits to find out whether it is back.
-        probing = self._down is not None
+        probing = bool(self._down)
         if probing and not self._probe.acquire(blocking=False):
             raise psycopg.OperationalError(self._down)
         try:
             connection = _Connection.connect(autocommit=True, **self._options)
-            connection.execute(_SESSION)
+            # A till that dies in a transaction must not hold its signer for long.
+            connection.execute(_SESSION.format(lock=self._patience - 1, idle=6 * self._patience))
         except psycopg.Error as error:
             self._down = str(error)
             raise
         finally:
             if probing:
                 self._probe.release()
-        self._down = None
+        self._down = ""
         return connection
 
-    @staticmethod
-    def _ping(connection: _Connection) -> bool:
+    def _ping(self, connection: _Connection, *_: object) -> None:
+        """Makes the pool reconnect, so that no customer meets a connection that died unused."""
         connection.patience = PING_SECONDS
-        connection.execute("")
-        connection.patience = ANSWER_SECONDS
-        return True
+        try:
+            connection.execute("")
+        except psycopg.Error as error:
+            raise InvalidatePoolError(str(error)) from None
+        connection.patience = self._patience
 
     def lock_signer(self, cursor: Any, tag: bytes) -> None:
         number = int.from_bytes(tag[:8], signed=True)

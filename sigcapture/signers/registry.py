@@ -65,7 +65,7 @@ class Registry:
         self._listing = Listing()
         self._upkeep = Upkeep(self._store, store, self._verifiers)
         for key_file in (self._store.key_file, self._card_keys):
-            if not key_file.automatic:
+            if not key_file.automatic or key_file.path.exists():
                 key_file.read()
         try:
             self._store.open()

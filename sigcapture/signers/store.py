@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
 
@@ -16,6 +17,9 @@ from sigcapture.signers.keys import STORE_KEY, KeyFile
 from sigcapture.signers.records import StoreSettings
 from sigcapture.signers.tables import Tables
 from sigcapture.signers.vault import Damaged, Vault
+
+Progress = Callable[[int, int], None]
+"""Takes how many signers are done, and how many there are."""
 
 # Alembic's own table, read and first written here so that a daemon need not import Alembic.
 _VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
@@ -40,41 +44,57 @@ class Store:
 
     @classmethod
     def at(
-        cls, state: Path, settings: StoreSettings, clock: Callable[[], float] = time.time
+        cls,
+        state: Path,
+        settings: StoreSettings,
+        clock: Callable[[], float] = time.time,
+        patient: bool = False,
     ) -> "Store":
         key_file = KeyFile(STORE_KEY, state, settings.key_file)
         till = settings.till or socket.gethostname()
-        return cls(open_database(state, settings.url), key_file, till, clock)
+        return cls(open_database(state, settings.url, patient), key_file, till, clock)
 
     def open(self, create: bool = True) -> None:
-        """Checks the key and brings the schema up to date, or with `create` makes a new store."""
-        if self._vault:
-            return
-        if not self.database.may_exist():
-            if not create:
-                raise ConfigurationError(f"there is no store at {self.database.name}")
-            if not self.key_file.automatic:
-                self.key_file.read()
-        with self.database.changing_schema() as connection:
-            if tables := set(inspect(connection).get_table_names()) & {*schema.metadata.tables}:
-                vault = self._existing(connection, tables)
-            elif create:
-                vault = self._created(connection)
-            else:
-                raise ConfigurationError(f"there is no store at {self.database.name}")
-        self._vault = vault
+        """Checks the key. With `create`, makes a new store where there is none."""
+        if self._vault is None:
+            self._vault = Vault(self.key_file, self.prepare(create))
 
-    def _existing(self, connection: Connection, tables: set[str]) -> Vault:
-        if schema.secret.name not in tables or not (sealed := connection.scalar(_SECRET)):
-            raise ConfigurationError(f"{self.database.name} is damaged, or another program's")
-        if (revision := connection.scalar(select(_VERSION))) != schema.REVISION:
-            from sigcapture.signers.migrations import upgrade
+    def prepare(self, create: bool) -> bytes:
+        """Brings the schema up to date, and returns the sealed secret."""
+        absent = ConfigurationError(f"there is no store at {self.database.name}")
+        if not create and not self.database.may_exist():
+            raise absent
+        with self.database.connection(Access.READ) as connection:
+            if (revision := self._revision(connection)) == schema.REVISION:
+                return self._sealed_secret(connection.execute(_SECRET).first())
+        if revision is None and not create:
+            raise absent
+        with self.database.connection(Access.EXCLUSIVE) as connection:
+            if (revision := self._revision(connection)) is None:
+                self._create(connection)
+            elif revision != schema.REVISION:
+                from sigcapture.signers.migrations import upgrade
 
-            upgrade(connection, revision)
-            sealed = connection.scalar(_SECRET)
-        return Vault(self.key_file, sealed)
+                upgrade(connection, revision)
+            return self._sealed_secret(connection.execute(_SECRET).first())
 
-    def _created(self, connection: Connection) -> Vault:
+    def _revision(self, connection: Connection) -> str | None:
+        """None for a database with none of our tables."""
+        ours = {_VERSION.name, *schema.metadata.tables}
+        if not (found := ours.intersection(inspect(connection).get_table_names())):
+            return None
+        if found >= {_VERSION.name, schema.secret.name} and (
+            revision := connection.scalar(select(_VERSION))
+        ):
+            return str(revision)
+        raise ConfigurationError(f"{self.database.name} is damaged, or is another program's")
+
+    def _sealed_secret(self, row: Any) -> bytes:
+        if not row or not isinstance(row[0], bytes):
+            raise StoreUnavailable(f"the store at {self.database.name} is damaged")
+        return row[0]
+
+    def _create(self, connection: Connection) -> None:
         if self.key_file.automatic and not self.key_file.path.exists():
             self.key_file.add()
         vault = Vault(self.key_file)
@@ -82,23 +102,20 @@ class Store:
         _VERSION.create(connection)
         connection.execute(_VERSION.insert().values(version_num=schema.REVISION))
         connection.execute(schema.secret.insert().values(sealed=vault.sealed_secret))
-        return vault
 
     @contextmanager
     def tables(self, access: Access) -> Iterator[Tables]:
         self.open()
         with self.database.transaction(access) as transaction:
             # Read each time, since another process may have rotated the key or restored a backup.
-            if not (row := transaction.first(_SECRET)):
-                raise StoreUnavailable(f"the store at {self.database.name} is damaged")
-            vault = self._vault
-            if vault is None or vault.sealed_secret != row[0]:
-                vault = self._vault = Vault(self.key_file, row[0])
+            sealed, vault = self._sealed_secret(transaction.first(_SECRET)), self._vault
+            if vault is None or vault.sealed_secret != sealed:
+                vault = self._vault = Vault(self.key_file, sealed)
             try:
                 yield Tables(transaction, vault)
-            except Damaged:
+            except Damaged as error:
                 raise StoreUnavailable(
-                    "a signer's record is damaged or was tampered with;"
+                    f"cannot open a signer's record: {error};"
                     " restore a backup, or erase the signer and enrol them again"
                 ) from None
 

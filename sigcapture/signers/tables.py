@@ -12,7 +12,7 @@ from sqlalchemy.sql.elements import ColumnElement
 
 from sigcapture.signers.database import Transaction
 from sigcapture.signers.schema import cards, items, signers, used
-from sigcapture.signers.vault import Damaged, Vault
+from sigcapture.signers.vault import Damaged, Vault, key_of
 
 
 class Kind(IntEnum):
@@ -67,6 +67,7 @@ def context(row: Any) -> bytes:
 _ENROLMENT = msgspec.msgpack.Decoder(Enrolment)
 _SIGNER = select(signers).where(*matching(signers, "tag"))
 _NAMES = select(signers.c.tag, signers.c.sealed)
+_TAGS = select(signers.c.tag)
 _COUNT = select(func.count()).select_from(signers)
 _INACTIVE = select(signers.c.tag).where(
     signers.c.active < bindparam("before"), signers.c.locked_until < bindparam("before")
@@ -80,6 +81,7 @@ _SAVE_SIGNER = (
 )
 _ERASE = [table.delete().where(*matching(table, "tag")) for table in (signers, items, used)]
 _ITEMS = select(items.c.slot, items.c.sealed).where(*matching(items, "tag", "kind"))
+_ALL_ITEMS = select(items.c.kind, items.c.slot, items.c.sealed).where(*matching(items, "tag"))
 _ADD_ITEM = inserting(items)
 _DROP_ITEMS = items.delete().where(*matching(items, "tag", "kind"))
 _SAVE_ITEM = (
@@ -134,6 +136,23 @@ class Tables:
         for tag, sealed in self.transaction.all(_NAMES):
             with suppress(Damaged):
                 yield self._enrolment(tag, sealed).signer
+
+    def tags(self) -> list[bytes]:
+        return [tag for (tag,) in self.transaction.all(_TAGS)]
+
+    def reseal(self, tag: bytes) -> int:
+        """Brings all that is sealed of a signer under the current key. Returns how much was not."""
+        stale = 0
+        if (signer := self.signer(tag)) and key_of(signer.sealed) != self.vault.key_id:
+            self.enrol(signer, signer.enrolment)
+            self.save(signer)
+            stale += 1
+        for kind, slot, sealed in self.transaction.all(_ALL_ITEMS, tag=tag):
+            if key_of(sealed) != self.vault.key_id:
+                data = self.vault.open(sealed, context({"tag": tag, "kind": kind, "slot": slot}))
+                self.put(tag, Kind(kind), slot, data)
+                stale += 1
+        return stale
 
     def count(self) -> int:
         return int(self.transaction.first(_COUNT)[0])

@@ -33,7 +33,7 @@ class Verifiers:
 
 def references(tables: Tables, signer: Signer) -> list[Ink]:
     if not (slots := tables.items(signer.tag, Kind.REFERENCES)):
-        raise Damaged
+        raise Damaged("its references are missing")
     return stored_ink.unpack(slots[0])
 
 

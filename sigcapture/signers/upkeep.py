@@ -8,7 +8,8 @@ from sigcapture.errors import EnrollmentRefused, StoreUnavailable
 from sigcapture.signers import templates
 from sigcapture.signers.database import Access
 from sigcapture.signers.records import Action, StoreSettings
-from sigcapture.signers.store import Store
+from sigcapture.signers.store import Progress, Store
+from sigcapture.signers.vault import Damaged
 
 DAY = 86_400
 _SWEEP_SECONDS = 3600
@@ -18,12 +19,33 @@ def refresh(store: Store, verifiers: templates.Verifiers, tag: bytes) -> bool:
     """Rebuilds this signer's template if it is stale, and says whether it was."""
     with store.tables(Access.WRITE) as tables:
         tables.transaction.lock(tag)
-        if not (row := tables.signer(tag)) or not row.enrolment.references:
-            return False
-        verifier = verifiers[row.enrolment.verifier]
-        if stale := templates.cached(tables, row, verifier) is None:
-            templates.rebuild(tables, row, verifier)
+        try:
+            if not (row := tables.signer(tag)) or not row.enrolment.references:
+                return False
+            verifier = verifiers[row.enrolment.verifier]
+            if stale := templates.cached(tables, row, verifier) is None:
+                templates.rebuild(tables, row, verifier)
+        except Damaged as error:
+            raise EnrollmentRefused(str(error)) from None
         return stale
+
+
+def refresh_all(
+    store: Store, verifiers: templates.Verifiers, progress: Progress
+) -> tuple[int, int]:
+    """Returns how many templates were rebuilt, and how many could not be."""
+    store.open(create=False)
+    with store.tables(Access.READ) as tables:
+        tags = tables.tags()
+    rebuilt = failed = 0
+    for done, tag in enumerate(tags, 1):
+        try:
+            rebuilt += refresh(store, verifiers, tag)
+        except EnrollmentRefused:
+            failed += 1
+        store.database.let_others_write()
+        progress(done, len(tags))
+    return rebuilt, failed
 
 
 class Upkeep:

@@ -16,7 +16,7 @@ _SECRET_CONTEXT = b"secret"
 
 
 class Damaged(Exception):
-    """A sealed value fails its check. Callers outside the store see StoreUnavailable."""
+    """A sealed value cannot be opened. Callers outside the store see StoreUnavailable."""
 
 
 class Vault:
@@ -37,6 +37,7 @@ class Vault:
         if sealed_secret is None:
             self.key_id = max(self._ciphers)
             sealed_secret = self.seal(os.urandom(32), _SECRET_CONTEXT)
+        self._cipher(key_of(sealed_secret))
         try:
             self._secret = self.open(sealed_secret, _SECRET_CONTEXT)
         except Damaged:
@@ -54,8 +55,7 @@ class Vault:
             self._read_keys()
         if key_id not in self._ciphers:
             raise ConfigurationError(
-                f"the store needs key {key_id}, which {self._key_file.path} lacks;"
-                " put the current key file there and restart"
+                f"key {key_id} is needed, and the key file {self._key_file.path} lacks it"
             )
         return self._ciphers[key_id]
 
@@ -75,8 +75,8 @@ class Vault:
                 memoryview(sealed)[_HEADER_BYTES:-_NONCE_BYTES],
                 sealed[:_HEADER_BYTES] + context,
             )
-        except InvalidTag:
-            raise Damaged from None
+        except (InvalidTag, ConfigurationError) as error:
+            raise Damaged(str(error) or "it is damaged or was tampered with") from None
 
     def secret_under(self, key_id: int) -> bytes:
         return self.seal(self._secret, _SECRET_CONTEXT, key_id)
@@ -90,4 +90,4 @@ class Vault:
 
 
 def key_of(sealed: bytes) -> int:
-    return sealed[1]
+    return int.from_bytes(sealed[1:_HEADER_BYTES])

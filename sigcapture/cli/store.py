@@ -1,0 +1,191 @@
+"""`sigcapture store`: work on the store's own files, whether or not a daemon is running."""
+
+import getpass
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from sigverify.commandline import EXIT_ERROR
+
+if TYPE_CHECKING:
+    from sigcapture.config import Config
+    from sigcapture.signers.store import Store
+
+command = typer.Typer(
+    no_args_is_help=True,
+    help="Backs up, restores and re-encrypts the signer store. Needs access to its files.\n\n"
+    "Example: sudo sigcapture store backup signers.backup",
+)
+
+ConfigFile = Annotated[Path | None, typer.Option("--config", help="The daemon's TOML file.")]
+State = Annotated[Path | None, typer.Option(help="The daemon's state folder.")]
+KeyPath = Annotated[
+    Path | None, typer.Option(help="The key file, if it is not the configured one.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _settings(config: Path | None, state: Path | None, key_file: Path | None) -> "Config":
+    from sigcapture.config import load_config
+
+    settings = load_config(config)
+    store = settings.store
+    if key_file:
+        store = msgspec.structs.replace(store, key_file=str(key_file))
+    return msgspec.structs.replace(settings, state=str(state or settings.state), store=store)
+
+
+@contextmanager
+def _working(settings: "Config", task: str) -> Iterator[tuple["Store", Callable[[int, int], None]]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from sigcapture.signers.store import Store
+
+    console = Console(stderr=True)
+    with (
+        closing(Store.at(Path(settings.state), settings.store, patient=True)) as store,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
+        line = bar.add_task(task, total=None)
+        yield store, lambda done, total: bar.update(line, completed=done, total=total)
+
+
+def _report(result: object, text: str, as_json: bool, damaged: int = 0) -> None:
+    print(msgspec.json.encode(result).decode() if as_json else text)
+    if damaged:
+        typer.echo(f"sigcapture: {damaged} of the signers cannot be opened or used", err=True)
+        raise typer.Exit(EXIT_ERROR)
+
+
+@command.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file.")],
+    config: ConfigFile = None,
+    state: State = None,
+    key_file: KeyPath = None,
+    as_json: Json = False,
+) -> None:
+    """Writes an encrypted copy of the store. The keys are not in it.
+
+    Example: sigcapture store backup monday.backup
+    """
+    from sigcapture.signers.backup import backup
+
+    with _working(_settings(config, state, key_file), "Backing up") as (store, progress):
+        copied = backup(store, file, getpass.getuser(), progress)
+    text = f"Saved {copied.signers} signers in {file}. Restoring it needs {store.key_file.path}."
+    _report(copied, text, as_json, copied.damaged)
+
+
+@command.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup, from either engine.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Lose the present signers.")] = False,
+    salvage: Annotated[bool, typer.Option("--salvage", help="Take a damaged backup.")] = False,
+    config: ConfigFile = None,
+    state: State = None,
+    key_file: KeyPath = None,
+    as_json: Json = False,
+) -> None:
+    """Makes the store what it was at a backup. Put the backup's key file in place first.
+
+    Example: sigcapture store restore monday.backup
+    """
+    from sigcapture.signers.backup import restore
+
+    settings = _settings(config, state, key_file)
+    Path(settings.state).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _working(settings, "Restoring") as (store, progress):
+        copied = restore(store, file, getpass.getuser(), progress, replace=replace, salvage=salvage)
+    _report(copied, f"Restored {copied.signers} signers.", as_json, copied.damaged)
+
+
+@command.command()
+def add_key(
+    cards: Annotated[bool, typer.Option("--cards", help="A card key, not the store's.")] = False,
+    config: ConfigFile = None,
+    state: State = None,
+    key_file: KeyPath = None,
+    as_json: Json = False,
+) -> None:
+    """Adds a random key to a key file, making the file if need be.
+
+    New cards take the newest card key at once. The store takes its newest at `rotate`.
+
+    Example: sigcapture store add-key --cards
+    """
+    from sigcapture.signers.keys import CARD_KEYS, STORE_KEY, KeyFile
+
+    settings = _settings(config, state, None)
+    name, configured = (
+        (CARD_KEYS, settings.store.card_keys_file)
+        if cards
+        else (STORE_KEY, settings.store.key_file)
+    )
+    keys = KeyFile(name, Path(settings.state), str(key_file) if key_file else configured)
+    key_id = keys.add()
+    text = f"Added key {key_id} to {keys.path}. Keep a copy, and give one to each till of a chain."
+    _report({"key": key_id, "file": str(keys.path)}, text, as_json)
+
+
+@command.command()
+def rotate(
+    config: ConfigFile = None, state: State = None, key_file: KeyPath = None, as_json: Json = False
+) -> None:
+    """Re-encrypts the store under a new key. Old keys stay in the file, for old backups.
+
+    With PostgreSQL, a credential or a key file of your own, run `add-key` first and give the file
+    to every daemon.
+
+    Example: sigcapture store rotate
+    """
+    from sigcapture.signers.rotation import rotate
+
+    settings = _settings(config, state, key_file)
+    with _working(settings, "Re-encrypting") as (store, progress):
+        alone = store.key_file.automatic and settings.store.url is None
+        done = rotate(store, getpass.getuser(), progress, may_add_key=alone)
+    text = f"The store is under key {done.key}; {done.signers} signers were re-encrypted."
+    if not (alone or done.signers):
+        text += " For a newer key, run `sigcapture store add-key` first."
+    _report(done, text, as_json, done.damaged)
+
+
+@command.command()
+def retire_keys(
+    config: ConfigFile = None, state: State = None, key_file: KeyPath = None, as_json: Json = False
+) -> None:
+    """Removes the store's old keys from the key file. Backups made under them cannot be read.
+
+    Example: sigcapture store retire-keys
+    """
+    from sigcapture.signers.rotation import retire_keys
+
+    with _working(_settings(config, state, key_file), "Checking") as (store, progress):
+        removed = retire_keys(store, progress)
+    _report({"removed": removed}, f"Removed {len(removed)} old keys.", as_json)
+
+
+@command.command()
+def rebuild(
+    config: ConfigFile = None, state: State = None, key_file: KeyPath = None, as_json: Json = False
+) -> None:
+    """Rebuilds, from references, each template that another model made.
+
+    Otherwise the daemon does so at each signer's next attempt.
+
+    Example: sigcapture store rebuild
+    """
+    from sigcapture.signers.templates import Verifiers
+    from sigcapture.signers.upkeep import refresh_all
+
+    settings = _settings(config, state, key_file)
+    with _working(settings, "Rebuilding") as (store, progress):
+        rebuilt, failed = refresh_all(store, Verifiers(settings.policy.verifier), progress)
+    text = f"Rebuilt {rebuilt} templates."
+    _report({"rebuilt": rebuilt, "failed": failed}, text, as_json, failed)

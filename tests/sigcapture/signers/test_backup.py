@@ -1,0 +1,140 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sigcapture.errors import ConfigurationError, SignerLocked, StoreUnavailable
+from sigcapture.signers.backup import backup, restore
+from sigcapture.signers.database import Access
+from sigcapture.signers.keys import STORE_KEY
+from sigcapture.signers.rotation import retire_keys, rotate
+from sigcapture.signers.tables import Kind
+from tests.sigcapture.signers.shop import Shop, forged, genuine, same_ink
+
+
+def quietly(done, total):
+    assert done <= total
+
+
+def put_back(shop, path, replace=False, salvage=False):
+    return restore(shop.store(), path, "admin", quietly, replace=replace, salvage=salvage)
+
+
+@pytest.fixture
+def saved(shop, till, tmp_path):
+    backup(shop.store(), tmp_path / "saved", "admin", quietly)
+    return tmp_path / "saved"
+
+
+def test_a_backup_moves_everything_to_a_new_till_and_back(shop, till, tmp_path):
+    for number in range(40):
+        till.enroll(str(number), [genuine()])
+    accepted = genuine()
+    till.sign(accepted)
+    for _ in range(3):
+        till.sign(forged(), "7")
+    signers, entries = till.signers(), till.audit()
+    assert backup(shop.store(), tmp_path / "one", "admin", quietly).signers == 41
+    assert (tmp_path / "one").stat().st_mode & 0o777 == 0o600
+    with Shop(tmp_path / "new") as new:
+        running = new.till()
+        shutil.copy(shop.state / STORE_KEY, new.state)
+        put_back(new, tmp_path / "one")
+        assert running.signers() == signers
+        assert running.audit()[1:] == entries
+        backup(new.store(), tmp_path / "two", "admin", quietly)
+    put_back(shop, tmp_path / "two", replace=True)
+    assert till.sign(accepted).verdict == "reject"
+    assert till.sign(genuine()).verdict == "accept"
+    with pytest.raises(SignerLocked):
+        till.sign(genuine(), "7")
+
+
+def test_nothing_is_overwritten_unasked(shop, till, saved):
+    with pytest.raises(ConfigurationError, match="exists"):
+        backup(shop.store(), saved, "admin", quietly)
+    till.enroll("Bo", shop.references())
+    with pytest.raises(ConfigurationError, match="--replace"):
+        put_back(shop, saved)
+    assert till.health().signers == 2
+
+
+def test_a_restore_keeps_revocations(shop, till, saved):
+    till.revoke_card("Ada", "0123456789abcdef")
+    put_back(shop, saved, replace=True)
+    with shop.store().tables(Access.READ) as tables:
+        assert tables.card("0123456789abcdef") == (tables.vault.tag("Ada"), True)
+
+
+@pytest.mark.parametrize("harm", ["flipped", "cut", "empty", "text", "absent", "another's"])
+def test_a_bad_backup_changes_nothing(shop, till, saved, harm, tmp_path):
+    data = saved.read_bytes()
+    saved.unlink()
+    if harm == "another's":
+        with Shop(tmp_path / "other") as other:
+            other.till()
+            backup(other.store(), saved, "admin", quietly)
+    elif harm != "absent":
+        with shop.store().database.connection(Access.READ) as connection:
+            query = f"SELECT sealed FROM items WHERE kind = {Kind.REFERENCES.value}"
+            piece = connection.exec_driver_sql(query).scalar()[20:36]
+        harmed = {"flipped": data.replace(piece, piece[::-1]), "cut": data[:-5000], "empty": b""}
+        saved.write_bytes(harmed.get(harm, b"a shopping list\n" * 99))
+    till.enroll("Bo", shop.references())
+    with pytest.raises((StoreUnavailable, ConfigurationError)):
+        put_back(shop, saved, replace=True)
+    assert {till.sign(genuine(), signer).verdict for signer in ("Ada", "Bo")} == {"accept"}
+    if harm == "flipped":
+        assert put_back(shop, saved, replace=True, salvage=True).damaged == 1
+
+
+def test_rotation_goes_on_beside_a_till_and_frees_the_old_key(shop, till, saved):
+    references, accepted = till.export("Ada"), genuine()
+    till.sign(accepted)
+    with ThreadPoolExecutor(1) as pool:
+        enrolling = [pool.submit(till.enroll, str(number), [genuine()]) for number in range(40)]
+        assert rotate(shop.store(), "admin", quietly, may_add_key=True).key == 2
+    assert all(job.result() for job in enrolling)
+    assert rotate(shop.store(), "admin", quietly, may_add_key=False).signers == 0
+    assert retire_keys(shop.store(), quietly) == [1]
+    restarted = shop.till()
+    assert same_ink(restarted.export("Ada"), references)
+    assert restarted.sign(accepted).verdict == "reject"
+    assert {restarted.sign(genuine(), str(n)).verdict for n in range(40)} == {"accept"}
+    with pytest.raises(ConfigurationError, match="key 1 is needed"):
+        put_back(shop, saved, replace=True)
+
+
+def test_an_interrupted_rotation_loses_nothing(shop, till):
+    for number in range(20):
+        till.enroll(str(number), [genuine()])
+
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        rotate(shop.store(), "admin", interrupt, may_add_key=True)
+    assert all(till.export(str(number)) for number in range(20))
+    assert retire_keys(shop.store(), quietly) == [1]
+    restarted = shop.till()
+    assert all(restarted.export(str(number)) for number in range(20))
+
+
+def test_the_commands(sqlite_shop, plain, tmp_path):
+    def run(*arguments, state=sqlite_shop.state):
+        command = [sys.executable, "-m", "sigcapture", "store", *arguments, "--json"]
+        command += ["--state", state, "--config", "/dev/null"]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
+        return json.loads(done.stdout) if done.returncode == 0 else done.stderr
+
+    assert run("backup", "saved").startswith("sigcapture: there is no store at")
+    sqlite_shop.till().enroll("Ada", sqlite_shop.references())
+    assert run("backup", "saved") == {"signers": 1, "damaged": 0}
+    assert run("rotate") == {"key": 2, "signers": 1, "damaged": 0}
+    assert "store.key is missing" in run("restore", "saved", state=tmp_path / "new")
+    assert run("restore", "saved", "--replace") == {"signers": 1, "damaged": 0}
+    assert run("add-key", "--cards")["key"] == 1
+    assert sqlite_shop.till().sign(genuine()).verdict == "accept"
