@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -24,6 +25,17 @@ _SESSION = """
     SET lock_timeout = '{lock}s';
     SET idle_in_transaction_session_timeout = '{idle}s'
 """
+
+
+def parse_url(url: str) -> dict[str, Any]:
+    """libpq's connection parameters. The error never quotes the URL, which can hold a password."""
+    url = url.replace("postgresql+psycopg://", "postgresql://", 1)
+    if url.startswith(("postgresql://", "postgres://")):
+        with suppress(psycopg.Error):
+            return conninfo_to_dict(url)
+    raise ConfigurationError(
+        "store.url must look like postgresql://USER@HOST/DATABASE; leave it out for SQLite"
+    )
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -56,15 +68,7 @@ class PostgreSQL(Database):
     def __init__(self, url: str, patient: bool = False) -> None:
         super().__init__()
         self._patience = PATIENT_SECONDS if patient else ANSWER_SECONDS
-        try:
-            url = url.replace("postgresql+psycopg://", "postgresql://", 1)
-            if not url.startswith(("postgresql://", "postgres://")):
-                raise psycopg.ProgrammingError
-            given = conninfo_to_dict(url)
-        except psycopg.Error:
-            raise ConfigurationError(
-                "store.url must look like postgresql://USER@HOST/DATABASE; leave it out for SQLite"
-            ) from None
+        given = parse_url(url)
         self.name = f"postgresql://{given.get('host', '')}/{given.get('dbname', '')}"
         self._options: dict[str, Any] = {
             "connect_timeout": CONNECT_SECONDS,
