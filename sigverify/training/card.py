@@ -1,15 +1,17 @@
 """Fits a card model: the coder's odds, the weights of the statistics, and the thresholds."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigverify.calibration import Calibration
-from sigverify.evaluation import Kind, Protocol, Writer, evaluate_scorer, trained_on
+from sigverify.evaluation import Kind, Outcome, Protocol, Writer, evaluate_scorer, trained_on
 from sigverify.evaluation.corpora import judgeable
+from sigverify.evaluation.protocols import Trial
+from sigverify.evaluation.thresholds import cautious_calibration
 from sigverify.signature import Floats, require_dynamics
 from sigverify.storage import save_model
 from sigverify.verifiers.card import layout
@@ -26,7 +28,6 @@ from sigverify.verifiers.card.verifier import (
 
 SIZES = {"card": 80, "card-43": 43}
 DRAWS = 6
-MARGIN = 0.8
 _PRIOR_COUNT = 200
 
 
@@ -73,10 +74,9 @@ def train(
         return np.zeros(len(tests))
 
     trials = evaluate_scorer(writers, collect, trace, Protocol(draws=DRAWS, seed=seed)).trials
-    kinds = np.concatenate([trial.kinds for trial in trials])
     measures = np.nan_to_num(rows)
     pressureless = measures * [1, *("pressure" not in statistic for statistic in STATISTICS)]
-    scorings = (_fit_scoring(table, kinds) for table in (measures, pressureless))
+    scorings = (_fit_scoring(table, trials) for table in (measures, pressureless))
     save_model(
         folder,
         method="card",
@@ -109,8 +109,9 @@ def _as_frequencies(counts: Floats) -> NDArray[np.uint16]:
     return frequencies
 
 
-def _fit_scoring(measures: Floats, kinds: NDArray[np.str_]) -> Scoring:
+def _fit_scoring(measures: Floats, trials: list[Trial]) -> Scoring:
     """Logistic regression of skilled against genuine, scaled so that the path's cost weighs 1."""
+    kinds = np.concatenate([trial.kinds for trial in trials])
     rows = kinds != Kind.RANDOM
     design = np.column_stack([measures[rows], np.ones(rows.sum())])
     forged = kinds[rows] == Kind.SKILLED
@@ -120,6 +121,7 @@ def _fit_scoring(measures: Floats, kinds: NDArray[np.str_]) -> Scoring:
         curvature = design.T * chance * (1 - chance) @ design + np.eye(len(fit))
         fit -= np.linalg.solve(curvature, design.T @ (chance - forged) + fit)
     weights = (fit[1:-1] / fit[0]).clip(0)
-    distance = measures[:, 0] + measures[:, 1:] @ weights
-    skilled, random = distance[kinds == Kind.SKILLED], distance[kinds == Kind.RANDOM]
-    return Scoring(weights.tolist(), Calibration.fit(skilled, random, margin=MARGIN))
+    ends = np.cumsum([len(trial.kinds) for trial in trials])
+    scores = np.split(-measures @ [1, *weights], ends[:-1])
+    scored = [replace(trial, scores=own) for trial, own in zip(trials, scores, strict=True)]
+    return Scoring(weights.tolist(), cautious_calibration(Outcome(scored)))

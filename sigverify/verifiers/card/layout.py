@@ -33,7 +33,7 @@ class _Field:
 
 
 _STEPS = _Field(MIN_STEPS, MAX_STEPS, 160)
-_USUAL_COST = _Field(0.5, 8.0, 64)
+_USUAL_COST = _Field(0.3, 5.0, 64)
 _STATISTICS = (_Field(0.02, 1.0, 128), _Field(0.03, 1.5, 64), _Field(0.05, 0.8, 64))
 _FIELDS = (_STEPS, _USUAL_COST, *_STATISTICS)
 _HEADS = math.prod(field.count + 1 for field in _FIELDS)

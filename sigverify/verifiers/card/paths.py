@@ -13,7 +13,8 @@ from sigverify.verifiers.card.codec import Path
 
 STATISTICS = ("pressure level", "pressure spread", "briskness")
 _STRIDE = 2
-_PENALTY = 0.3
+_PENALTY = 1.5
+_STALL_COST = 0.3
 _MOST_TURN = np.radians(40)
 _CHANNEL_WEIGHTS = np.array([0.4, 0.4, 1.0, 1.4, 1.4, 0.5, 0.5, 1.0, 0.7, 0.5, 0.7, 0.7])
 
@@ -23,7 +24,7 @@ def _gaussian(sigma: float) -> Floats:
     return taps / float(taps.sum())
 
 
-_PEN_TAPS, _DECODED_TAPS, _CLOCK_TAPS = _gaussian(1.9), _gaussian(1.0), _gaussian(1.5)
+_PEN_TAPS, _DECODED_TAPS, _CLOCK_TAPS = _gaussian(1.9), _gaussian(0.5), _gaussian(1.5)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,8 +57,8 @@ class Target:
 
     def __init__(self, path: Path, decoded: bool = False) -> None:
         taps = _DECODED_TAPS if decoded else _PEN_TAPS
-        frames, self._velocity, _ = _frames(path, taps, _CHANNEL_WEIGHTS)
-        self._bank = Bank([frames], _PENALTY)
+        self._frames, self._velocity, _ = _frames(path, taps, _CHANNEL_WEIGHTS)
+        self._bank = Bank([self._frames], _PENALTY)
 
     def upright(self, trace: Trace) -> Path:
         """The trace's path, turned so that its aligned velocities best match ours."""
@@ -69,7 +70,12 @@ class Target:
     def cost(self, trace: Trace) -> float:
         """For each of our frames, so that a slow forger pays for the extra time."""
         frames = _frames(self.upright(trace), _PEN_TAPS, _CHANNEL_WEIGHTS)[0]
-        return float(self._bank.costs(frames)[0]) / len(self._velocity) + 1e-6
+        _, theirs, ours = self._bank.paths(frames)[1].T
+        # Plain distances: the aligner's squares let one slip of the pen outweigh all the rest.
+        gaps = frames[theirs] - self._frames[ours]
+        total = float(np.sqrt(np.einsum("ij,ij->i", gaps, gaps)).sum())
+        stalls = 2 * len(ours) - len(frames) - len(self._frames)
+        return (total + _STALL_COST * stalls) / len(self._frames) + 1e-6
 
 
 def distances(traces: Sequence[Trace]) -> Floats:

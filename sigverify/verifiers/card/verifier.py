@@ -134,7 +134,7 @@ def make_payload(codec: Codec, traces: Sequence[Trace], central: Trace, size: in
 
 
 def measure(contents: layout.Contents, trace: Trace, limits: Limits) -> tuple[float, Floats]:
-    """The log cost of the path, over the root of the signer's own, and each statistic's departure."""
+    """The log of the path's cost over the root of the signer's own, and each departure."""
     low, high = limits.usual_cost
     cost = math.log(contents.target.cost(trace)) - min(max(contents.usual_cost, low), high) / 2
     return cost, np.minimum(np.abs(trace.statistics - contents.statistics), limits.departures)

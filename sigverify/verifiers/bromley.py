@@ -1,0 +1,171 @@
+"""The Siamese time-delay networks of Bromley et al. 1993, and its Gaussian model of a signer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from sigverify import copies
+from sigverify.calibration import REPLAYED, Calibration, retry
+from sigverify.errors import ModelError, TemplateError
+from sigverify.kernels.network import Activation, Layer, Network
+from sigverify.quality import retry_reason
+from sigverify.signature import Floats, Ink, Signature, require_dynamics
+from sigverify.storage import (
+    Arrays,
+    Model,
+    load_model,
+    pack_template,
+    require_same_model,
+    unpack_template,
+)
+from sigverify.verifier import MAX_LEARNED, OperatingPoint, Result
+from sigverify.verifiers.bromley_features import FEATURES, POINTS, features
+from sigverify.verifiers.references import usable
+
+
+class Shape(NamedTuple):
+    inputs: int
+    outputs: int
+    width: int
+    stride: int
+    average: int
+
+
+ARCHITECTURES = {
+    1: (Shape(8, 12, 11, 3, 1), Shape(12, 16, 10, 3, 1)),
+    2: (Shape(8, 6, 9, 1, 3), Shape(6, 4, 8, 1, 3)),
+}
+MODELLED = 6
+"""A signer is modelled by their last six signatures."""
+_PRIOR_SIGNATURES = 4
+_MOST_VARIANCE = 2.0
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """Which eight of the ten features a network takes, and what each is divided by."""
+
+    names: list[str]
+    scales: list[float]
+    pen_up: bool
+
+    def __post_init__(self) -> None:
+        if len(self.scales) != len(self.names) or not set(self.names) <= set(FEATURES):
+            raise ValueError("inputs must be features of the paper, each with a scale")
+
+    def of(self, signature: Signature) -> Floats:
+        columns = [FEATURES.index(name) for name in self.names]
+        return features(signature, self.pen_up)[:, columns] / self.scales
+
+
+class Settings(msgspec.Struct, frozen=True):
+    architecture: int
+    inputs: Inputs
+    usual_variance: float
+    calibration: Calibration
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Gaussian:
+    """Independent features that share one variance."""
+
+    mean: Floats
+    variance: float
+
+    @classmethod
+    def fit(cls, vectors: Sequence[Floats], usual_variance: float) -> "Gaussian":
+        """The variance leans on the usual one, and is capped so that sloppiness earns little."""
+        last = np.array(vectors[-MODELLED:])
+        squares = len(last) * float(last.var(axis=0).mean()) + _PRIOR_SIGNATURES * usual_variance
+        variance = squares / (len(last) - 1 + _PRIOR_SIGNATURES)
+        return cls(last.mean(axis=0), min(variance, _MOST_VARIANCE * usual_variance))
+
+    def log_p_yes(self, vector: Floats) -> float:
+        """The logarithm of the paper's p-yes: the density itself overflows a float."""
+        squares = float(np.square(vector - self.mean).sum())
+        return -(squares / self.variance + len(vector) * math.log(2 * math.pi * self.variance)) / 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BromleyTemplate:
+    model_id: str
+    gaussian: Gaussian
+    fingerprints: NDArray[np.uint8]
+
+    def to_bytes(self) -> bytes:
+        mean, variance = self.gaussian.mean, np.array([self.gaussian.variance])
+        arrays: Arrays = {"mean": mean, "variance": variance, "fingerprints": self.fingerprints}
+        return pack_template(self.model_id, arrays)
+
+
+def network(architecture: int, arrays: Arrays) -> Network:
+    return Network(
+        [
+            Layer(arrays[f"{i}.weight"], arrays[f"{i}.bias"], stride, 0, Activation.TANH, average)
+            for i, (_, _, _, stride, average) in enumerate(ARCHITECTURES[architecture])
+        ]
+    )
+
+
+def feature_vector(subnetwork: Network, frames: Floats) -> Floats:
+    """Of unit length, since training shapes only the angles between vectors."""
+    outputs = subnetwork(frames).ravel().astype(np.float64)
+    return outputs / math.sqrt(outputs @ outputs + 1e-30)
+
+
+class BromleyVerifier:
+    def __init__(self, model: Model) -> None:
+        self.name, self.model_id, self.trained_on = model.name, model.id, model.trained_on
+        self.settings = model.settings_as(Settings)
+        try:
+            self.network = network(self.settings.architecture, model.arrays)
+            self._size = self.network(np.zeros((POINTS, len(self.settings.inputs.names)))).size
+        except (KeyError, ValueError):
+            raise ModelError(f"model {model.name!r} is not one of the 1993 networks") from None
+
+    def vector(self, signature: Signature) -> Floats:
+        return feature_vector(self.network, self.settings.inputs.of(signature))
+
+    def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> BromleyTemplate:
+        accepted = map(require_dynamics, learned[-MAX_LEARNED:])
+        signatures = usable(references) + [s for s in accepted if not retry_reason(s)]
+        gaussian = Gaussian.fit(list(map(self.vector, signatures)), self.settings.usual_variance)
+        fingerprints = np.frombuffer(b"".join(map(copies.fingerprint, signatures)), np.uint8)
+        return BromleyTemplate(self.model_id, gaussian, fingerprints)
+
+    def verify(
+        self,
+        template: BromleyTemplate,
+        signature: Ink,
+        operating_point: OperatingPoint = OperatingPoint.BALANCED,
+    ) -> Result:
+        require_same_model(self.model_id, template.model_id)
+        signature = require_dynamics(signature)
+        if reason := retry_reason(signature):
+            return retry(reason)
+        if copies.is_copy(copies.fingerprint(signature), [template.fingerprints.tobytes()]):
+            return REPLAYED
+        distance = -template.gaussian.log_p_yes(self.vector(signature))
+        return self.settings.calibration.result(distance, operating_point)
+
+    def template_from_bytes(self, data: bytes) -> BromleyTemplate:
+        arrays = unpack_template(self.model_id, data)
+        mean, variance, prints = (
+            arrays.get(name, np.empty(0)) for name in ("mean", "variance", "fingerprints")
+        )
+        if (
+            (mean.shape, variance.shape, prints.dtype) != ((self._size,), (1,), np.uint8)
+            or not 0 < variance[0] <= _MOST_VARIANCE * self.settings.usual_variance
+            or prints.size % copies.FINGERPRINT_BYTES
+        ):
+            raise TemplateError("the template is damaged (malformed contents)")
+        return BromleyTemplate(self.model_id, Gaussian(mean, float(variance[0])), prints)
+
+
+def load(folder: Path) -> BromleyVerifier:
+    return BromleyVerifier(load_model(folder))
