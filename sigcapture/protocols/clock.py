@@ -20,7 +20,34 @@ _FASTEST, _SLOWEST = 1 / 1.7, 4.0
 _KEPT_GAP = 0.25
 
 
-class SteadyClock:
+class ArrivalClock:
+    """Takes the host's word, for tablets that send only when something changes.
+
+    Reports that were read together are dated back a period each, or less if that is too far.
+    """
+
+    def __init__(self, rate: float) -> None:
+        self.period = 1 / rate
+        self.deadline = math.inf
+        """When to call `release`, if nothing is read before."""
+        self._t = -math.inf
+
+    def stamp(self, slots: list[Slot], now: float) -> Timed:
+        """Takes the slots of one read, and gives those whose times are settled."""
+        previous, self._t = self._t, now
+        if len(slots) == 1:
+            return [(now, slots[0])]
+        step = min(self.period, (now - previous) / len(slots))
+        return [(now - step * (len(slots) - i), slot) for i, slot in enumerate(slots, 1)]
+
+    def release(self) -> Timed:
+        return []
+
+    def pen_left(self) -> None:
+        pass
+
+
+class SteadyClock(ArrivalClock):
     """Counts periods, and lets the host's clock steer only gently.
 
     A sample can arrive late but never early, so the least lag in each short window shows where the
@@ -33,11 +60,10 @@ class SteadyClock:
     """
 
     def __init__(self, rate: float, hover: bool = True) -> None:
-        self.period = self._nominal = self._step = 1 / rate
-        self.deadline = math.inf
-        """When to call `release`, if nothing is read before."""
+        super().__init__(rate)
+        self._nominal = self._step = self.period
         self._present = HOVER if hover else CONTACT
-        self._t = self._last_read = -math.inf
+        self._last_read = -math.inf
         self._away = True
         self._lag = 0.0
         self._held: list[Slot] = []
@@ -50,7 +76,6 @@ class SteadyClock:
         self._periods: deque[float] = deque(maxlen=3)
 
     def stamp(self, slots: list[Slot], now: float) -> Timed:
-        """Takes the slots of one read, and gives those whose times are settled."""
         silence, self._last_read = now - self._last_read, now
         if self._held:
             return self._hold(slots, now)

@@ -2,7 +2,7 @@
 
 import math
 
-from sigcapture.protocols.clock import Slot, SteadyClock
+from sigcapture.protocols.clock import ArrivalClock, Slot
 from sigcapture.protocols.layout import Area
 from sigcapture.protocols.pen import Habits, Pen
 from sigcapture.samples import Device, Point, Source
@@ -11,7 +11,7 @@ from sigcapture.samples import Device, Point, Source
 class Decoder:
     """The part after the packets are read. Subclasses add a `feed` for their kind of input."""
 
-    def __init__(self, profile: str, area: Area, habits: Habits, clock: SteadyClock) -> None:
+    def __init__(self, profile: str, area: Area, habits: Habits, clock: ArrivalClock) -> None:
         self.profile, self.area, self.habits = profile, area, habits
         self.dropped_bytes = 0
         self.deadline = math.inf
@@ -21,7 +21,12 @@ class Decoder:
         self._last_fed = -math.inf
 
     def device(
-        self, device_id: str, name: str, transport: str, source: Source = Source.PAD
+        self,
+        device_id: str,
+        name: str,
+        transport: str,
+        source: Source = Source.PAD,
+        screen: bool = False,
     ) -> Device:
         return Device(
             id=device_id,
@@ -34,6 +39,7 @@ class Decoder:
             pressure=self.area.max_pressure > 0,
             hover=self.habits.hover,
             scale_known=self.area.scale_known,
+            screen=screen,
             source=source,
         )
 
@@ -56,9 +62,10 @@ class Decoder:
     def _points(self, slots: list[Slot], now: float) -> list[Point]:
         if not slots:
             return []
-        points = self._pen.track(self._clock.stamp(slots, now), self._clock.period)
+        clock, pen = self._clock, self._pen
+        points = pen.track(clock.stamp(slots, now), clock.period)
         self._last_fed = now
-        self._set_deadline()
+        self.deadline = now + pen.patience if clock.deadline == math.inf else clock.deadline
         return points
 
     def _set_deadline(self) -> None:

@@ -45,6 +45,16 @@ class Area(msgspec.Struct, frozen=True, kw_only=True):
         width, height = max_x / per_mm, max_y / per_mm
         return cls(width=width, height=height, max_x=max_x, max_y=max_y, max_pressure=max_pressure)
 
+    @property
+    def credible(self) -> bool:
+        return 10 <= min(self.width, self.height) <= max(self.width, self.height) <= 3000
+
+    def guessed(self) -> "Area":
+        """The same counts on a tablet of the usual size, for one that does not tell its own."""
+        across, down = max(self.max_x - self.min_x, 1), max(self.max_y - self.min_y, 1)
+        height = 125.0 if across == down else 200.0 * down / across
+        return msgspec.structs.replace(self, width=200.0, height=height, scale_known=False)
+
 
 class Packet(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """One kind of packet. Without `x` and `y` it says that the pen has left."""
@@ -64,6 +74,9 @@ class Packet(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     sequence: str = ""
     flip_y: bool = False
     """The tablet counts y upward."""
+
+
+Layout = tuple[Packet, Area]
 
 
 def _piece(text: str, length: int) -> tuple[str, int]:
@@ -160,7 +173,7 @@ def _branch(packet: Packet, area: Area, strict: bool) -> list[str]:
     return [f"if {test}:", *(f" {line}" for line in lines)]
 
 
-def compile_reader(layouts: Sequence[tuple[Packet, Area]], strict: bool = False) -> Reader:
+def compile_reader(layouts: Sequence[Layout], strict: bool = False) -> Reader:
     """One straight-line function for a tablet's packets; the first that matches wins.
 
     Positions a little outside the area are clamped. With `strict`, those far outside are refused,

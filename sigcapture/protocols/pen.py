@@ -9,7 +9,9 @@ from sigcapture.protocols.layout import Reading
 from sigcapture.samples import CONTACT, HOVER, OUT, Point
 
 _TICK = 1e-5
-_BOUNCE = 0.02
+_BOUNCE, _SETTLE = 0.02, 0.1
+_LIFT = (CONTACT, HOVER)
+_MOVED_MM, _LIFTED_MM = 0.5, 3.0
 _SHORTEST_LOSS, _CERTAIN_LOSS = 0.03, 0.15
 
 
@@ -37,37 +39,50 @@ class Pen:
         """Losses to report with the next point."""
         self._last: Point = (-math.inf, 0.0, 0.0, 0.0, OUT, 0)
         self._stride = 0.0
-        self._buttons = 0
-        self._erasing = False
+        self._buttons, self._pressed_at = 0, -math.inf
+        self._least_present = HOVER if habits.hover else CONTACT
+        self._erasing = self._numbered = False
         self._cut_off: Point | None = None
-        self._lift: Timed = []
+        self._lift: list[tuple[float, Reading]] = []
 
-    def track(self, timed: Timed, period: float) -> list[Point]:
+    @property
+    def away(self) -> bool:
+        return self._last[4] == OUT and self._cut_off is None
+
+    def track(self, timed: Timed, period: float, numbered: bool = False) -> list[Point]:
+        """With `numbered`, the caller knows of every loss, so none is inferred from silence."""
+        self._numbered = numbered
         points: list[Point] = []
         for t, reading in timed:
             if reading is None:
-                self.lost += self._last[4] != OUT
-            elif self._lift:
+                self.lost += 1
+                continue
+            if reading[4] != self._buttons:
+                self._buttons, self._pressed_at = reading[4], t
+            if self._lift:
                 self._settle_lift(t, reading, period, points)
-            elif reading[4] != self._buttons and reading[3] == HOVER and self._last[4] == CONTACT:
-                # Some pens drop the tip for one report as a barrel button changes.
+            elif t - self._pressed_at <= _BOUNCE and (self._last[4], reading[3]) == _LIFT:
+                # Some pens drop the tip for a report or two as a barrel button changes.
                 self._lift = [(t, reading)]
             else:
                 self._add(t, reading, period, points)
-        self.patience = 5 * _BOUNCE if self._lift else self._timeouts[self._last[4]]
+        unsettled = self._lift or (self.lost and self._last[4] == OUT)
+        self.patience = _SETTLE if unsettled else self._timeouts[self._last[4]]
         return points
 
     def leave(self, period: float) -> list[Point]:
         """The tablet fell silent without saying that the pen had left."""
         points: list[Point] = []
-        self._flush_lift(period, points, None)
-        t, x, y, _, state, _ = last = self._last
-        if state != OUT:
-            self._cut_off = last if state == CONTACT else None
-            self._last = (t + period / 2, x, y, 0.0, OUT, self.lost)
-            self.lost = 0
-            points.append(self._last)
-        self.patience = math.inf
+        if self._lift:
+            self._flush_lift(period, points, None)
+            self.patience = self._timeouts[HOVER]
+            return points
+        t, state = self._last[0], self._last[4]
+        # A loss must be told even if no sample follows it.
+        if state != OUT or (self.lost and t > -math.inf):
+            self._cut_off = self._last if state == CONTACT else None
+            self._add_out(t + period / 2, points)
+        self.lost, self.patience = 0, math.inf
         return points
 
     def _settle_lift(self, t: float, reading: Reading, period: float, points: list[Point]) -> None:
@@ -81,38 +96,47 @@ class Pen:
     def _flush_lift(self, period: float, points: list[Point], pressure: float | None) -> None:
         lift, self._lift = self._lift, []
         for t, held in lift:
-            assert held is not None
             if pressure is not None:
                 held = (held[0], held[1], pressure, CONTACT, held[4])
             self._add(t, held, period, points)
 
     def _add(self, t: float, reading: Reading, period: float, points: list[Point]) -> None:
-        x, y, pressure, state, self._buttons = reading
-        last, habits = self._last, self._habits
-        if last[4] == OUT:
-            entering = not (self._erasing or self._cut_off)
-            self._erasing = state != OUT and (
-                self._erasing or (entering and bool(self._buttons & habits.eraser_on_entry))
+        x, y, pressure, state, buttons = reading
+        before = self._last
+        if before[4] == OUT:
+            erasing = self._erasing or (
+                buttons & self._habits.eraser_on_entry and not self._cut_off
             )
-            before, self._cut_off = self._cut_off or last, None
-            if self._erasing or state == OUT or (state == HOVER and not habits.hover):
+            self._erasing = state != OUT and bool(erasing)
+            before, self._cut_off = self._cut_off or before, None
+            if self._erasing or state < self._least_present:
                 return
-        else:
-            before = last
-        if state == CONTACT:
-            if before[4] == CONTACT:
-                stride = abs(x - before[1]) + abs(y - before[2])
-                if t - before[0] > _SHORTEST_LOSS + period:
-                    self._judge_silence(t - before[0], stride, period)
-                self._stride = stride
-        elif state == OUT or not habits.hover:
-            x, y, state = last[1], last[2], OUT
-        self._last = (t if t > last[0] else last[0] + _TICK, x, y, pressure, state, self.lost)
+        if state < self._least_present:
+            self._add_out(t, points)
+            return
+        if state == CONTACT == before[4]:
+            stride = abs(x - before[1]) + abs(y - before[2])
+            if t - before[0] > _SHORTEST_LOSS + period and not self._numbered:
+                self._judge_silence(t - before[0], stride, period, points)
+            self._stride = stride
+        last = self._last[0]
+        self._last = (t if t > last + _TICK else last + _TICK, x, y, pressure, state, self.lost)
         self.lost = 0
         points.append(self._last)
 
-    def _judge_silence(self, silence: float, stride: float, period: float) -> None:
-        """Counts a silence within a stroke as lost, unless the pen went on from where it was."""
-        moved = stride > 2 * self._stride + 0.5
-        if self._habits.steady and (moved or silence > _CERTAIN_LOSS):
-            self.lost = max(self.lost, round(silence / period) - 1)
+    def _add_out(self, t: float, points: list[Point]) -> None:
+        last, x, y = self._last[:3]
+        self._last = (max(t, last + _TICK), x, y, 0.0, OUT, self.lost)
+        self.lost = 0
+        points.append(self._last)
+
+    def _judge_silence(
+        self, silence: float, stride: float, period: float, points: list[Point]
+    ) -> None:
+        """Two contacts with silence between: the pen rested or was lifted, or samples were lost."""
+        jump = stride - 2 * self._stride
+        if self._habits.steady:
+            if jump > _MOVED_MM or silence > _CERTAIN_LOSS:
+                self.lost = max(self.lost, round(silence / period) - 1)
+        elif jump > _LIFTED_MM and silence > _SETTLE and self._last[4] != OUT and not self.lost:
+            self._add_out(self._last[0] + period / 2, points)

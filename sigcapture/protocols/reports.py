@@ -1,0 +1,171 @@
+"""HID reports to Points, for whichever tablet a `HidSource` describes."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sigcapture.errors import ConfigurationError
+from sigcapture.protocols import hid, stu, uclogic
+from sigcapture.protocols.clock import ArrivalClock, Slot, SteadyClock
+from sigcapture.protocols.counters import Counters
+from sigcapture.protocols.decoder import Decoder
+from sigcapture.protocols.digitizer import pen_reports, wacom_switches
+from sigcapture.protocols.families import Family, families, known_models
+from sigcapture.protocols.intuos import IntuosReader
+from sigcapture.protocols.layout import Area, Layout, Reader, compile_reader, condition
+from sigcapture.protocols.sources import HidSource
+from sigcapture.samples import Point
+
+HIDRAW_QUEUE = 63
+"""A read of this many reports means that the kernel's queue was full, and dropped newer ones."""
+_MOST_LOST = 10_000
+_WACOM_VENDORS = ("056a", "0531")
+_UNKNOWN_STU = replace(Area.of(65535, 65535, 1023, 100), scale_known=False)
+
+
+class Tablet(NamedTuple):
+    family: Family
+    layouts: list[Layout]
+    switches: list[bytes]
+    """Feature reports to send at the start, and again whenever the tablet forgets them."""
+
+
+def _listed(source: HidSource) -> Tablet:
+    family, model = known_models()[source.usb_id]
+    area = model.area() or _UNKNOWN_STU
+    if family.id == stu.FAMILY and stu.CAPABILITY in source.features:
+        capability = stu.Capability.parse(source.features[stu.CAPABILITY])
+        family, area = replace(family, rate=capability.rate or family.rate), capability.area
+    area = replace(area, min_pressure=family.min_pressure)
+    switches = [bytes.fromhex(family.switch)] if family.switch else []
+    return Tablet(family, [(packet, area) for packet in family.packets], switches)
+
+
+def _uclogic(source: HidSource, seen: Sequence[bytes]) -> Tablet:
+    family = uclogic.family_of(source)
+    if uclogic.DISPLAY_NAME.search(source.name):
+        family = replace(family, display=True)
+    if seen and not source.transport:
+        observed = uclogic.observed_layout(source, seen)
+        return Tablet(family, [observed] if observed else uclogic.layouts(source), [])
+    if switched := uclogic.switched_layout(source):
+        default_mode = (9, 10) if switched[0] == "uclogic-v1" else (7, 9, 10)
+        family = replace(family, id=switched[0], unswitched=default_mode)
+    return Tablet(family, uclogic.layouts(source), [])
+
+
+def _described(source: HidSource) -> Tablet:
+    descriptor = source.descriptors[0] if source.descriptors else b""
+    pens = sorted(
+        pen_reports(descriptor), key=lambda pen: (not pen.wacom, not pen.area.scale_known)
+    )
+    if not pens:
+        return Tablet(Family(id="hid", rate=1, models=()), [], [])
+    best = pens[0]
+    family = Family(
+        id="wacom-hid" if best.wacom else "hid",
+        rate=200 if best.wacom else 133,
+        steady=best.wacom,
+        display=best.display,
+        unswitched=tuple(pen.id for pen in pens if best.wacom and not pen.wacom),
+        models=(),
+    )
+    size = {"width": best.area.width, "height": best.area.height}
+    layouts = [(p.packet, p.area if p.area.scale_known else replace(p.area, **size)) for p in pens]
+    wacom = best.wacom or source.usb_id.startswith(_WACOM_VENDORS)
+    return Tablet(family, layouts, wacom_switches(descriptor) if wacom else [])
+
+
+def identify(source: HidSource, seen: Sequence[bytes] = ()) -> Tablet:
+    """Has no layouts if there is no pen. `seen` holds the first reports of a recording."""
+    if source.usb_id.startswith(uclogic.VENDORS):
+        return _uclogic(source, seen)
+    if source.usb_id in known_models():
+        return _listed(source)
+    tablet = _described(source)
+    if source.usb_id:
+        return tablet
+    # With no id, only the reports and descriptors can tell.
+    if seen and sum(len(r) == 10 and r[0] == 2 and r[5] in (3, 7) for r in seen) > 0.8 * len(seen):
+        return _listed(replace(source, usb_id=families()["viewsonic-pd1011"].models[0].usb_id))
+    observed = _uclogic(source, seen)
+    like_uclogic = observed.layouts and observed.layouts[0][0].contact == "1:0=1"
+    plain_hid = tablet.layouts and not {7, 8, 9, 10} & {report[0] for report in seen if report}
+    return observed if like_uclogic and not plain_hid else tablet
+
+
+def pen_interface(source: HidSource) -> int | None:
+    """Which of a device's descriptors, one for each interface, has the reports of its pen."""
+    listed = known_models().get(source.usb_id)
+    for index, descriptor in enumerate(source.descriptors):
+        with suppress(ConfigurationError):
+            if listed and not source.usb_id.startswith(uclogic.VENDORS):
+                found = any(
+                    packet.length <= report.length <= max(packet.length, packet.longest)
+                    and re.search(rf"(^| )0=({report.id}|{report.id:#04x})\b", packet.match)
+                    for (kind, _), report in hid.parse(descriptor).items()
+                    for packet in listed[0].packets
+                    if kind == hid.INPUT
+                )
+            else:
+                found = bool(pen_reports(descriptor))
+            if found:
+                return index
+    return None
+
+
+class ReportDecoder(Decoder):
+    def __init__(self, source: HidSource, tablet: Tablet) -> None:
+        family = tablet.family
+        # Another tool's recording has a time for every report, which is kept.
+        counted = family.steady and source.transport
+        clock = SteadyClock(family.rate) if counted else ArrivalClock(family.rate)
+        super().__init__(family.id, tablet.layouts[0][1], family, clock)
+        self.unswitched = False
+        """A report has shown the tablet to be in its default mode. The transport clears this."""
+        self._unswitched_ids = frozenset(family.unswitched)
+        self._read: Reader = compile_reader(tablet.layouts)
+        if family.tools:
+            self._read = IntuosReader(self._read, family.tools)
+        self._queue = HIDRAW_QUEUE if source.transport == "hidraw" else None
+        self._counted: list[tuple[int, Callable[[bytes], bool], Counters]] = [
+            (packet.length, condition(packet.match, packet.length), Counters(packet, family))
+            for packet, _ in tablet.layouts
+            if packet.clock or packet.sequence
+        ]
+
+    def feed(self, reports: Sequence[bytes], now: float) -> list[Point]:
+        """Takes the reports that were waiting at one moment."""
+        slots: list[Slot] = []
+        for report in reports:
+            reading = self._read(report)
+            if reading is not None:
+                slots.append(reading)
+            if report and report[0] in self._unswitched_ids:
+                self.unswitched = True
+        overflowed = self._queue is not None and len(reports) >= self._queue
+        for length, matches, counters in self._counted:
+            numbered = [report for report in reports if len(report) >= length and matches(report)]
+            if slots and len(numbered) == len(slots):
+                points = self._counted_points(counters, numbered, slots, now)
+                self._pen.lost += overflowed and not counters.numbered
+                return points
+        if overflowed and slots:
+            due = min((now - self._last_fed) / self._clock.period, _MOST_LOST)
+            slots += [None] * max(1, round(due) - len(reports))
+        return self._points(slots, now)
+
+    def _counted_points(
+        self, counters: Counters, reports: list[bytes], slots: list[Slot], now: float
+    ) -> list[Point]:
+        points = self.flush()
+        for place, (report, slot) in enumerate(zip(reports, slots, strict=True), 1):
+            t, lost = counters.advance(report, now, len(slots) - place, self._pen.away)
+            self._pen.lost += lost
+            points += self._pen.track([(t, slot)], counters.period, counters.numbered)
+        self._last_fed = now
+        self._set_deadline()
+        return points

@@ -1,0 +1,207 @@
+"""Recordings of tablets: ours, and those of other tools, told apart by content."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from sigcapture.errors import ConfigurationError, DeviceFault
+from sigcapture.protocols import load_profile
+from sigcapture.protocols.events import ABS_PRESSURE, ABS_X, ABS_Y, EV_ABS, EV_KEY
+from sigcapture.protocols.registry import decoder_for
+from sigcapture.protocols.sources import AnySource, Axis, EvdevSource, SerialSource
+from sigcapture.recordings import evdev_logs, hid_recorder, native, usbhid_dump
+from sigcapture.recordings.text import Contents, Damaged, Input, Lines, numbered_lines
+from sigcapture.samples import Device, Point, Source
+
+__all__ = ["NoPen", "Recording", "open_recording"]
+
+_FORMATS: list[tuple[str, re.Pattern[str], Callable[[Lines, Contents], Iterator[Input]]]] = [
+    ("sigcapture", re.compile(rf"\s*{native.MAGIC}\s"), native.read),
+    ("hid-recorder", re.compile(r"\s*(R:\s+\d+\s|E:\s+\S+\s+\d{1,3}\s+\w\w\s)"), hid_recorder.read),
+    (
+        "evemu",
+        re.compile(r"\s*(# EVEMU|[AB]: \w\w |E:\s+\S+\s+\w{4}\s+\w{4}\s)"),
+        evdev_logs.read_evemu,
+    ),
+    ("libinput record", re.compile(r"# libinput record|\s*- node:"), evdev_logs.read_libinput),
+    ("evtest", re.compile(r"Input driver version|Event: time "), evdev_logs.read_evtest),
+    ("usbhid-dump", usbhid_dump.HEADER, usbhid_dump.read),
+]
+_SNIFFED_LINES = 5000
+_PREVIEW = 20_000
+_LATEST_TIME, _MOST_BACKWARD = 1e10, 1.0
+
+
+class NoPen(ConfigurationError):
+    """The recording is whole, but of a device with no pen that is known."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    device: Device
+    points: Iterator[Point]
+    """Reads on as it is used. At a damaged line it raises ConfigurationError, with the number."""
+    format: str
+    notes: list[str]
+    """What a user should know: other files that were read, and what had to be guessed."""
+
+
+def _undescribed_pen(inputs: list[Input]) -> EvdevSource:
+    """For events that came without their description."""
+    events = [event for _, _, frame, _ in inputs for event in frame]
+    axes = {
+        code: max(
+            (value for kind, each, value in events if (kind, each) == (EV_ABS, code)), default=0
+        )
+        for code in (ABS_X, ABS_Y, ABS_PRESSURE)
+    }
+    side = Axis(0, max(2 * axes[ABS_X], 2 * axes[ABS_Y], 65535))
+    pressure = Axis(0, 2 ** max(axes[ABS_PRESSURE].bit_length(), 10) - 1)
+    keys = frozenset(code for kind, code, _ in events if kind == EV_KEY)
+    # One side is longer by a count, so that it is not taken for a tablet that stretches its axes.
+    down = Axis(0, side.maximum + 1)
+    return EvdevSource(axes={ABS_X: side, ABS_Y: down, ABS_PRESSURE: pressure}, keys=keys)
+
+
+def _rate(inputs: list[Input]) -> float | None:
+    steps = sorted(b[1] - a[1] for a, b in pairwise(inputs) if 0 <= b[1] - a[1] < 0.05)
+    usual = [step for step in steps if step <= 2.2 * steps[len(steps) // 2]]
+    span = math.fsum(usual)
+    return min(round(len(usual) / span), 2000) if len(usual) > 20 and span > 1e-3 else None
+
+
+def _decode(decoder: Any, stream: str, inputs: Iterable[Input]) -> Iterator[Point]:
+    feed, latest = decoder.feed, -math.inf
+    try:
+        for each, now, data, number in inputs:
+            if each != stream:
+                continue
+            if not latest - _MOST_BACKWARD <= now < _LATEST_TIME or now < 0:
+                raise Damaged(number, "the time runs backward, or is not a time")
+            if now > latest:
+                latest = now
+            while decoder.deadline <= now:
+                yield from decoder.expire(decoder.deadline)
+            yield from feed(data, latest)
+    except ConfigurationError:
+        yield from decoder.flush()
+        raise
+    while decoder.deadline < math.inf:
+        yield from decoder.expire(decoder.deadline)
+
+
+class _Preview:
+    """The next few thousand inputs, and the damage that cut them short, if any."""
+
+    def __init__(self, inputs: Iterator[Input]) -> None:
+        self.inputs: list[Input] = []
+        self.damage: ConfigurationError | None = None
+        try:
+            self.inputs.extend(islice(inputs, _PREVIEW))
+        except ConfigurationError as error:
+            self.damage = error
+
+    def __iter__(self) -> Iterator[Input]:
+        yield from self.inputs
+        if self.damage:
+            raise self.damage
+
+
+def _pen_streams(
+    contents: Contents, preview: _Preview, amend: Callable[[AnySource], AnySource]
+) -> Iterator[tuple[int, str, AnySource, Callable[[], Any]]]:
+    """(points in the preview, stream, source, a maker of its decoder) for each that has a pen."""
+    by_stream: dict[str, list[Input]] = defaultdict(list)
+    for each in preview.inputs:
+        by_stream[each[0]].append(each)
+    for stream, source in contents.sources.items():
+        inputs = by_stream[stream]
+        if source == EvdevSource():
+            source = _undescribed_pen(inputs)
+        source = amend(source)
+        arguments = (source, [each[2] for each in inputs], _rate(inputs))
+        if decoder := decoder_for(*arguments):
+            points = 0
+            try:
+                for _ in islice(_decode(decoder, stream, inputs), 200):
+                    points += 1
+            except Damaged:
+                points += 1
+            yield points, stream, source, lambda arguments=arguments: decoder_for(*arguments)  # type: ignore[misc]
+
+
+def _open(path: Path, amend: Callable[[AnySource], AnySource]) -> Recording:
+    lines = numbered_lines(path)
+    head = []
+    for numbered in islice(lines, _SNIFFED_LINES):
+        head.append(numbered)
+        if matching := [each for each in _FORMATS if each[1].match(numbered[1])]:
+            break
+    else:
+        names = ", ".join(name for name, _, _ in _FORMATS)
+        raise ConfigurationError(f"not a recording in any of these formats: {names}")
+    format_name, _, read = matching[0]
+    contents = Contents(path, {}, [])
+    inputs = read(chain(head, lines), contents)
+    while True:
+        preview = _Preview(inputs)
+        best = max(_pen_streams(contents, preview, amend), key=lambda each: each[0], default=None)
+        if (best and best[0]) or len(preview.inputs) < _PREVIEW:
+            break
+    if best is None:
+        raise preview.damage or NoPen(
+            "no pen was found in this recording"
+            + (
+                "; if it is a Wacom tablet's, give its id with --usb-id"
+                if format_name == "usbhid-dump"
+                else ""
+            )
+        )
+    _, stream, source, make_decoder = best
+    decoder = make_decoder()
+    device = decoder.device(
+        f"replay:{path.name}", source.name or path.stem, "replay", Source.REPLAY
+    )
+    if not device.scale_known:
+        contents.notes.append("nothing tells the tablet's size, so millimetres are a guess")
+    points = _decode(decoder, stream, chain(preview, inputs))
+    return Recording(device, _naming(path, points), format_name, contents.notes)
+
+
+def _naming(path: Path, points: Iterator[Point]) -> Iterator[Point]:
+    try:
+        yield from points
+    except ConfigurationError as error:
+        raise ConfigurationError(f"{path}: {error}") from None
+
+
+def open_recording(
+    path: str | Path, *, profile: str | None = None, usb_id: str | None = None
+) -> Recording:
+    """`profile` decodes a serial recording afresh; `usb_id` names the tablet if the file does not."""
+    described = load_profile(profile) if profile else None
+    if usb_id and not re.fullmatch(r"(?i)[0-9a-f]{4}:[0-9a-f]{4}", usb_id):
+        raise ConfigurationError(f"{usb_id!r} is not a vendor and product such as 056a:00b8")
+
+    def amend(source: AnySource) -> AnySource:
+        if isinstance(source, SerialSource):
+            return replace(source, profile=described) if described else source
+        if described:
+            raise ConfigurationError("a profile is only for recordings of serial pads")
+        return replace(source, usb_id=usb_id.lower()) if usb_id else source
+
+    try:
+        return _open(Path(path), amend)
+    except NoPen as error:
+        raise NoPen(f"{path}: {error}") from None
+    except (ConfigurationError, DeviceFault) as error:
+        raise ConfigurationError(f"{path}: {error}") from None
+    except OSError as error:
+        raise ConfigurationError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,221 @@
+"""Recordings of Linux input events: evemu, evtest and libinput record."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+import yaml
+
+from sigcapture.protocols.events import EV_ABS, EV_KEY, EV_SYN, Event
+from sigcapture.protocols.sources import Axis, EvdevSource, HidSource, Int32
+from sigcapture.recordings.text import (
+    MAX_EVENTS_IN_FRAME,
+    Contents,
+    Damaged,
+    Input,
+    Lines,
+    numbered_lines,
+    usb_id,
+)
+
+_MAX_HEADER_LINES = 5000
+_EVTEST_EVENT = re.compile(
+    r"Event: time ([\d.]+), (?:type (\d+) \(.*?\), code (\d+) \(.*?\), value (\S+)|\W+ (\w+))"
+)
+_LIBINPUT_EVENT = re.compile(r"\s*- \[ *(\d+), *(\d+), *(\d+), *(\d+), *(-?\d+) *\]")
+_LIBINPUT_HID = re.compile(r"\s*(time|hidraw\d+): \[([^]]*)\]")
+_LIBINPUT_OTHER = re.compile(r"\s*(#|$|(- )?[\w-]+:|- \{)")
+
+
+class _Frames:
+    """Gathers events up to each EV_SYN."""
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+
+    def add(self, event: Event, number: int) -> list[Event] | None:
+        self.events.append(event)
+        if event[0] == EV_SYN:
+            frame, self.events = self.events, []
+            return frame
+        if len(self.events) > MAX_EVENTS_IN_FRAME:
+            raise Damaged(number, f"over {MAX_EVENTS_IN_FRAME:,} events with no SYN_REPORT")
+        return None
+
+    def finish(self, number: int, line: str) -> None:
+        if self.events and not line.endswith("\n"):
+            raise Damaged(number, "the file ends in the middle of a frame")
+
+
+def _evemu_source(header: list[tuple[int, str]]) -> EvdevSource:
+    name = identity = ""
+    axes: dict[int, Axis] = {}
+    keys = b""
+    for number, line in header:
+        tag, _, rest = line.strip().partition(":")
+        words = rest.partition("#")[0].split()
+        try:
+            if tag == "N":
+                name = rest.strip()
+            elif tag == "I":
+                identity = usb_id(int(words[1], 16), int(words[2], 16))
+            elif tag == "B" and int(words[0], 16) == EV_KEY:
+                keys += bytes.fromhex("".join(words[1:]))
+            elif tag == "A":
+                numbers = [int(word) for word in words[1:3] + words[5:6]]
+                axes[int(words[0], 16)] = msgspec.convert(numbers, Axis)
+        except (ValueError, IndexError, msgspec.ValidationError):
+            raise Damaged(number, "not a whole evemu line") from None
+    bits = int.from_bytes(keys[:128], "little")
+    pressed = frozenset(code for code in range(bits.bit_length()) if bits >> code & 1)
+    return EvdevSource(name=name, usb_id=identity, axes=axes, keys=pressed)
+
+
+def _evemu_description_beside(contents: Contents) -> EvdevSource:
+    """Old evemu kept the description in NAME.desc or NAME.prop, beside NAME.anything."""
+    stem = contents.path.name
+    while "." in stem:
+        stem = stem.rpartition(".")[0]
+        for suffix in (".desc", ".prop"):
+            if (path := contents.path.with_name(stem + suffix)).is_file():
+                contents.notes.append(f"the device is described by {path}")
+                return _evemu_source(list(islice(numbered_lines(path), _MAX_HEADER_LINES)))
+    return EvdevSource()
+
+
+def read_evemu(lines: Lines, contents: Contents) -> Iterator[Input]:
+    header: list[tuple[int, str]] = []
+    frames = _Frames()
+    number, line = 0, ""
+    for number, line in lines:
+        words = line.split(None, 5)
+        if not words or words[0][0] == "#":
+            continue
+        if words[0] != "E:" and not contents.sources and len(header) < _MAX_HEADER_LINES:
+            header.append((number, line))
+            continue
+        if not contents.sources:
+            source = _evemu_source(header)
+            contents.declare("", source if source.axes else _evemu_description_beside(contents), 0)
+        try:
+            if words[0] != "E:":
+                raise ValueError
+            time, event = float(words[1]), (int(words[2], 16), int(words[3], 16), int(words[4]))
+        except (ValueError, IndexError):
+            raise Damaged(number, "not a whole evemu event") from None
+        if frame := frames.add(event, number):
+            yield "", time, frame, number
+    if not contents.sources:
+        contents.declare("", _evemu_source(header), 0)
+    frames.finish(number, line)
+
+
+def _evtest_source(header: str) -> EvdevSource:
+    name = re.search(r'Input device name: "(.*)"', header)
+    identity = re.search(r"vendor 0x([0-9a-f]+) product 0x([0-9a-f]+)", header)
+    sections = dict(re.findall(r"Event type (\d+) (.*?)(?=Event type|\Z)", header, re.DOTALL))
+    axes = {}
+    for entry in sections.get(str(EV_ABS), "").split("Event code ")[1:]:
+        limits = dict(re.findall(r"^ *(Min|Max|Resolution|) *(-?\d{1,9})", entry, re.MULTILINE))
+        code, *numbers = (int(limits.get(key, 0)) for key in ("", "Min", "Max", "Resolution"))
+        axes[code] = Axis(*numbers)
+    keys = re.findall(r"Event code (\d{1,4})", sections.get(str(EV_KEY), ""))
+    return EvdevSource(
+        name=name[1] if name else "",
+        usb_id=usb_id(int(identity[1], 16), int(identity[2], 16)) if identity else "",
+        axes=axes,
+        keys=frozenset(map(int, keys)),
+    )
+
+
+def read_evtest(lines: Lines, contents: Contents) -> Iterator[Input]:
+    header: list[str] = []
+    frames = _Frames()
+    number, line = 0, ""
+    for number, line in lines:
+        if not line.startswith("Event:"):
+            if len(header) < _MAX_HEADER_LINES:
+                header.append(line)
+            continue
+        if not contents.sources:
+            contents.declare("", _evtest_source("".join(header)), 0)
+        found = _EVTEST_EVENT.match(line)
+        try:
+            if found is None:
+                raise ValueError
+            time, kind = float(found[1]), int(found[2] or EV_SYN)
+            if kind == EV_SYN:
+                event = (EV_SYN, 3 if found[5] == "SYN_DROPPED" else 0, 0)
+            else:
+                event = (kind, int(found[3]), int(found[4]) if kind in (EV_KEY, EV_ABS) else 0)
+        except ValueError:
+            raise Damaged(number, "not a whole evtest event") from None
+        if frame := frames.add(event, number):
+            yield "", time, frame, number
+    frames.finish(number, line)
+
+
+class _LibinputEvdev(msgspec.Struct):
+    name: str = ""
+    id: tuple[int, int, int, int] = (0, 0, 0, 0)
+    codes: dict[int, list[int]] = {}
+    absinfo: dict[int, tuple[Int32, Int32, int, int, Int32]] | None = None
+
+
+class _LibinputDevice(msgspec.Struct):
+    evdev: _LibinputEvdev
+    hid: list[int] | None = None
+
+
+def _declare_libinput(stream: str, header: list[str], number: int, contents: Contents) -> None:
+    try:
+        loaded = yaml.safe_load(textwrap.dedent("".join(header)))
+        (device,) = msgspec.convert(loaded, tuple[_LibinputDevice])
+        descriptor = bytes(device.hid or ())
+    except (yaml.YAMLError, msgspec.ValidationError, ValueError, RecursionError):
+        raise Damaged(number, "not a device as libinput record describes one") from None
+    evdev = device.evdev
+    name, identity = evdev.name, usb_id(*evdev.id[1:3])
+    axes = {code: Axis(info[0], info[1], info[4]) for code, info in (evdev.absinfo or {}).items()}
+    keys = frozenset(evdev.codes.get(EV_KEY, ()))
+    contents.declare(stream, EvdevSource(name=name, usb_id=identity, axes=axes, keys=keys), number)
+    hid = HidSource(name=name, usb_id=identity, descriptors=(descriptor,))
+    contents.declare(f"{stream} hid", hid, number)
+
+
+def read_libinput(lines: Lines, contents: Contents) -> Iterator[Input]:
+    """Only each device's description goes through the YAML parser, which is slow and not lazy."""
+    stream, header, frames = "", None, _Frames()
+    number, line, start, hid_time = 0, "", 0, 0.0
+    for number, line in lines:
+        if header is None and (found := _LIBINPUT_EVENT.match(line)):
+            seconds, micros, kind, code, value = map(int, found.groups())
+            if frame := frames.add((kind, code, value), number):
+                yield stream, min(seconds, 10**15) + min(micros, 10**6) / 1e6, frame, number
+        elif line.lstrip().startswith("- node:"):
+            header, start, stream, frames = [line], number, str(number), _Frames()
+        elif header is not None:
+            if line.strip().startswith("events:") or len(header) > _MAX_HEADER_LINES:
+                _declare_libinput(stream, header, start, contents)
+                header = None
+            else:
+                header.append(line)
+        elif not stream:
+            if re.match(r"version: *(?!1\b)\S", line):
+                raise Damaged(number, "only version 1 of libinput record can be read")
+        elif found := _LIBINPUT_HID.match(line):
+            try:
+                numbers = [int(word, 16 if "x" in word else 10) for word in found[2].split(",")]
+                if found[1] == "time":
+                    hid_time = numbers[0] + numbers[1] / 1e6
+                else:
+                    yield f"{stream} hid", hid_time, [bytes(numbers)], number
+            except (ValueError, IndexError, OverflowError):
+                raise Damaged(number, "not a whole HID report") from None
+        elif not _LIBINPUT_OTHER.match(line):
+            raise Damaged(number, "not an event as libinput record writes one")
+    if header is not None:
+        _declare_libinput(stream, header, start, contents)
+    frames.finish(number, line)

@@ -1,0 +1,134 @@
+"""Opens a tablet that discovery found, and puts it in the mode that its decoder expects."""
+
+import asyncio
+import errno
+import logging
+import math
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+
+from msgspec.structs import replace
+
+from sigcapture.errors import DeviceFault
+from sigcapture.protocols import stu, uclogic
+from sigcapture.protocols.reports import identify
+from sigcapture.protocols.sources import HidSource
+from sigcapture.transports.discovery import Found
+from sigcapture.transports.evdev import EvdevConnection, open_evdev
+from sigcapture.transports.links import HidrawLink, Link, UsbLink
+from sigcapture.transports.screen import StuScreen, wait_until_ready
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_SWITCHES = 1.0
+
+
+def _probe(link: UsbLink, source: HidSource) -> dict[int, bytes]:
+    """Reads no more strings than it must, since each read may change the tablet's mode."""
+    family = uclogic.family_of(source)
+    strings: dict[int, bytes] = {}
+    if family.wake:
+        link.send(bytes.fromhex(family.wake))
+    for index in family.probe:
+        if index == 200:
+            strings[uclogic.FIRMWARE_NAME] = link.get_string(uclogic.FIRMWARE_NAME, 64)
+            if uclogic.has_only_version_1(strings):
+                continue
+        strings[index] = link.get_string(index, uclogic.PROBE_LENGTHS[index])
+        if uclogic.probed_area(index, strings):
+            break
+    return strings
+
+
+class HidConnection:
+    """Blocking calls go through one thread, in order."""
+
+    def __init__(self, link: Link) -> None:
+        self.source = HidSource()
+        self.screen: StuScreen | None = None
+        self.listen = link.listen
+        self._link = link
+        self._thread = ThreadPoolExecutor(1, "usb")
+        self._switched_at = -math.inf
+
+    async def open(self) -> None:
+        await self._off_loop(self._open)
+
+    async def close(self) -> None:
+        closed = self._off_loop(self._close)
+        self._thread.shutdown(wait=False)
+        await asyncio.shield(closed)
+
+    def switch(self) -> None:
+        """Repeats the mode switch, which a tablet forgets in a suspend or a reset."""
+        if time.monotonic() - self._switched_at > _SECONDS_BETWEEN_SWITCHES:
+            self._switched_at = time.monotonic()
+            self._thread.submit(self._switch)
+
+    def _off_loop(self, job: Callable[[], None]) -> "asyncio.Future[None]":
+        return asyncio.get_running_loop().run_in_executor(self._thread, job)
+
+    def _open(self) -> None:
+        link = self._link
+        self.source = link.open()
+        if identify(self.source).family.id == stu.FAMILY:
+            wait_until_ready(link)
+            answer = link.get_feature(stu.CAPABILITY, stu.CAPABILITY_LENGTH)
+            self.source = replace(self.source, features={stu.CAPABILITY: answer})
+            self.screen = StuScreen(link, stu.Capability.parse(answer), self._off_loop)
+            self.screen.blank()
+        if strings := self._switch():
+            self.source = replace(self.source, strings=strings)
+
+    def _switch(self) -> dict[int, bytes]:
+        for report in identify(self.source).switches:
+            try:
+                self._link.set_feature(report)
+            except OSError as error:
+                # Some models have only the one mode, and will refuse again.
+                log.info("%s refused its mode switch: %s", self.source.name, error)
+                if self.screen and error.errno == errno.EPIPE:
+                    self._switched_at = math.inf
+        if isinstance(self._link, UsbLink) and self.source.usb_id.startswith(uclogic.VENDORS):
+            return _probe(self._link, self.source)
+        return {}
+
+    def _close(self) -> None:
+        if self.screen:
+            with suppress(OSError, DeviceFault):
+                self.screen.blank()  # The last signature must not stay on show.
+        self._link.close()
+
+
+def explain(error: OSError) -> str:
+    if error.errno in (errno.ENODEV, errno.ENOENT, errno.EIO, errno.ESHUTDOWN):
+        return "the pad was unplugged"
+    if error.errno == errno.EBUSY:
+        return "another program has claimed the pad"
+    return f"the pad failed: {error.strerror or error}"
+
+
+@asynccontextmanager
+async def connect(found: Found) -> AsyncIterator[HidConnection | EvdevConnection]:
+    """Failures, then or later, become DeviceFault."""
+    try:
+        if found.transport == "evdev":
+            with open_evdev(found) as opened:
+                yield opened
+        else:
+            link = HidrawLink(found) if found.transport == "hidraw" else UsbLink(found)
+            connection = HidConnection(link)
+            try:
+                await connection.open()
+                yield connection
+            finally:
+                await connection.close()
+    except OSError as error:
+        raise DeviceFault(explain(error)) from None
+
+
+def pointers_to_hold(found: Found) -> list[str]:
+    """libusb leaves the kernel no nodes, and an evdev connection holds its own."""
+    return [] if found.transport == "pyusb" else [n for n in found.pointers if n != found.node]
