@@ -51,7 +51,10 @@ def decode(data: bytes, format: str | None = None) -> "Ink":
     limit = MAX_BYTES if kind.media_type.startswith("image/") else MAX_INK_BYTES
     if len(data) > limit:
         raise FormatError(f"the file is over the limit of {limit // 2**20} MiB for its format")
-    ink: Ink = _function(kind.reads)(data)
+    import numpy as np
+
+    with np.errstate(all="ignore"):  # What overflows is refused by the ink's own limits.
+        ink: Ink = _function(kind.reads)(data)
     return ink
 
 

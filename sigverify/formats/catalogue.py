@@ -86,7 +86,6 @@ def by_suffix(suffix: str) -> Format:
 
 
 def by_content(data: bytes) -> Format:
-    binary = _CONTROL_BYTE.search(data, 0, 4096)
     # A wrapper around the record may be of any kind, even text.
     if b"SDI\0" in data and re.search(ISO_RECORD, data):
         return FORMATS["iso19794"]
@@ -96,7 +95,7 @@ def by_content(data: bytes) -> Format:
             return format
     if not packed and _WIDE_TEXT.match(data):
         raise FormatError("the file is UTF-16 or UTF-32 text: save it as UTF-8")
-    if not (binary or packed):
+    if not (packed or _CONTROL_BYTE.search(data, 0, 4096)):
         return FORMATS["csv"]
     if len(data) % 4 == 0:
         # Read in the wrong byte order, a pen's small steps become leaps. Noise leaps in both.

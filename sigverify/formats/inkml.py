@@ -115,6 +115,8 @@ def _parse(data: bytes) -> Element:
         raise FormatError(f"this is not well-formed XML: {error}") from None
     for element in root.iter():
         element.tag = element.tag.removeprefix(f"{{{NAMESPACE}}}")
+        if element.tag.startswith("channel") and sum(map(len, element.attrib.values())) > 1000:
+            raise FormatError("an InkML channel has over 1,000 characters of attributes")
     inks = list(root.iter("ink"))
     if len(inks) != 1:
         raise FormatError(f"InkML has one <ink> element in {NAMESPACE}, and this has {len(inks)}")
@@ -126,8 +128,11 @@ class _Document:
 
     def __init__(self, root: Element) -> None:
         self._named = {name: e for e in root.iter() if (name := e.get(_XML_ID) or e.get("id"))}
+        # Each is worked out once, or many references to a large element would take very long.
+        self._layouts: dict[Element, tuple[tuple[Element, ...], int]] = {}
         self._contexts: dict[Element, _Context] = {}
         self._parts: dict[Element, _Context] = {}
+        self._moments: dict[Element, float] = {}
 
     def traces(
         self, parent: Element, context: _Context, depth: int
@@ -188,14 +193,22 @@ class _Document:
         return replace(self._parts[source], origin=context.origin)
 
     def _with_format(self, layout: Element, context: _Context) -> _Context:
-        regular = layout.findall("channel")
-        channels = (*regular, *layout.findall("intermittentChannels/channel"))
-        if len(layout) > MAX_CHANNELS or len(channels) > MAX_CHANNELS:
-            raise FormatError(f"the InkML has more than {MAX_CHANNELS} channels")
-        return replace(context, channels=channels, regular=len(regular))
+        if layout not in self._layouts:
+            regular = layout.findall("channel")
+            channels = (*regular, *layout.findall("intermittentChannels/channel"))
+            if len(channels) > MAX_CHANNELS:
+                raise FormatError(f"the InkML has more than {MAX_CHANNELS} channels")
+            self._layouts[layout] = channels, len(regular)
+        channels, count = self._layouts[layout]
+        return replace(context, channels=channels, regular=count)
 
     def _seconds(self, stamp: Element, depth: int) -> float:
         _check_depth(depth)
+        if stamp not in self._moments:
+            self._moments[stamp] = self._moment(stamp, depth)
+        return self._moments[stamp]
+
+    def _moment(self, stamp: Element, depth: int) -> float:
         offset = (_number(stamp, "timeOffset") or 0) / 1000
         if (milliseconds := _number(stamp, "time")) is not None:
             return milliseconds / 1000 + offset

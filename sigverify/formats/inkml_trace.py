@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from sigverify.errors import FormatError
+from sigverify.formats.parts import text_as_rows
 from sigverify.signature import Floats
 
 # A sign or a prefix also ends a value, so `2"-1"0` is three of them.
@@ -17,24 +18,19 @@ _VALUE = re.compile(
 
 def values(text: str, regular: int, channels: int) -> Floats:
     """A row for each point. Channels past the `regular` ones keep their value if left out."""
-    points = text.strip().removesuffix(",").split(",")
-    if not any(prefix in text for prefix in "'\"") and points[0].strip():
-        try:
-            rows = np.loadtxt(points, ndmin=2, comments=None)
-        except ValueError:
-            pass
-        else:
-            if rows.shape == (len(points), channels):
-                return rows
+    points = [point.strip() for point in text.strip().removesuffix(",").split(",")]
+    rows = text_as_rows(points, " ")
+    if rows is not None and rows.shape[1] == channels:
+        return rows
     return _coded(points, regular, channels)
 
 
 def _coded(points: list[str], regular: int, channels: int) -> Floats:
     modes = ["!"] * channels
     given, position, velocity = [0.0] * channels, [0.0] * channels, [0.0] * channels
-    rows = []
+    rows: list[list[float]] = []
     for number, point in enumerate(points, 1):
-        found = _VALUE.findall(point.strip()) if len(point) < 1000 * channels else []
+        found = _VALUE.findall(point) if len(point) < 1000 * channels else []
         if not regular <= len(found) <= channels:
             raise FormatError(
                 f"point {number} does not have one value for each of {regular} channels"

@@ -9,7 +9,7 @@ import numpy as np
 from sigverify.document import VERSION, SignatureDocument
 from sigverify.errors import FormatError
 from sigverify.formats.parts import vector
-from sigverify.signature import Ink, Shape, Signature
+from sigverify.signature import MAX_POINTS, Ink, Shape, Signature
 
 T = TypeVar("T")
 
@@ -21,8 +21,11 @@ class _ShapeDocument(msgspec.Struct, kw_only=True):
 
 
 def parse(data: bytes | msgspec.Raw, kind: type[T], what: str) -> T:
+    if len(text := bytes(data).removeprefix(codecs.BOM_UTF8)) > MAX_POINTS and (
+        text.count(b"[") + text.count(b"{") > 4 * MAX_POINTS
+    ):
+        raise FormatError(f"the JSON holds too much for the limit of {MAX_POINTS:,} points")
     try:
-        text = bytes(data).removeprefix(codecs.BOM_UTF8)
         return msgspec.json.decode(text, type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise FormatError(f"not {what}: {error}") from None

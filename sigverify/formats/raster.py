@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from PIL import Image, ImageDraw
 
+from sigverify.errors import FormatError
 from sigverify.formats.drawing import Curves, curves, on_paper
 from sigverify.formats.parts import Integers
 from sigverify.signature import Ink, Picture
@@ -17,6 +18,8 @@ RECEIPT_DOTS = 384, 192
 """The printable width of 58 mm paper, and 24 mm of height, at 203 dpi."""
 OVERSAMPLING = 3
 """Pillow draws hard edges, so ink is drawn this much larger and then reduced."""
+MAX_PATH = 30_000_000
+"""Pixels that the pen may travel: about a kilometre on paper."""
 
 _ALONG = np.linspace(0, 1, 5)[:, None]
 _BEZIER = (1, 3, 3, 1) * _ALONG ** np.arange(4) * (1 - _ALONG) ** np.arange(3, -1, -1)
@@ -32,6 +35,8 @@ def paint(
 ) -> None:
     draw = ImageDraw.Draw(image)
     flattened = _BEZIER @ drawn.controls * scale
+    if np.abs(flattened[:, -1] - flattened[:, 0]).sum() > MAX_PATH:
+        raise FormatError("the ink is far too long for a signature, and is not drawn")
     for run, width in drawn.runs(pen * scale, colours):
         colour = palette[0 if colours is None else colours[run.start]]
         draw.line(flattened[run].ravel().tolist(), colour, max(1, round(width)))

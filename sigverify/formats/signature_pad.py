@@ -20,12 +20,12 @@ class _Point(msgspec.Struct, gc=False):
 
 class _Stroke(msgspec.Struct, rename="camel"):
     points: list[_Point]
-    pen_color: str = "black"
+    pen_color: str | None = "black"
     dot_size: float | None = 0
-    min_width: float = 0.5
-    max_width: float = 2.5
-    velocity_filter_weight: float = 0.7
-    composite_operation: str = "source-over"
+    min_width: float | None = 0.5
+    max_width: float | None = 2.5
+    velocity_filter_weight: float | None = 0.7
+    composite_operation: str | None = "source-over"
 
 
 def decode(data: bytes) -> Ink:
@@ -33,9 +33,9 @@ def decode(data: bytes) -> Ink:
     groups = parse(data, list[_Stroke | list[_Point]], "signature_pad JSON")
     if any(getattr(group, "composite_operation", "") == "destination-out" for group in groups):
         raise FormatError("the drawing has eraser strokes, which a signature cannot hold")
-    strokes = list(filter(None, (getattr(group, "points", group) for group in groups)))
-    starts = starts_of([len(stroke) for stroke in strokes])  # type: ignore[arg-type]
-    points: list[_Point] = [point for stroke in strokes for point in stroke]  # type: ignore[union-attr]
+    strokes = [group.points if isinstance(group, _Stroke) else group for group in groups]
+    starts = starts_of([len(stroke) for stroke in strokes if stroke])
+    points = [point for stroke in strokes for point in stroke]
     check_count(len(points))
     x, y = np.array([point.x for point in points]), np.array([point.y for point in points])
     times = np.array([point.time for point in points], np.float64)

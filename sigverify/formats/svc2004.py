@@ -5,7 +5,15 @@ import re
 import numpy as np
 
 from sigverify.errors import FormatError
-from sigverify.formats.parts import check_count, inked, lines_of, on_page, rows_as_text, timed
+from sigverify.formats.parts import (
+    check_count,
+    inked,
+    lines_of,
+    on_page,
+    rows_as_text,
+    text_as_rows,
+    timed,
+)
 from sigverify.signature import Floats, Ink, Signature
 
 PER_MM = 100
@@ -35,11 +43,8 @@ def _rows(lines: list[str]) -> Floats:
     if len(filled) < 2 or not re.fullmatch(r"\s*[0-9]{1,9}\s*", filled[0]):
         raise FormatError("an SVC2004 file is a line with the number of points, then the points")
     check_count(len(filled) - 1)
-    try:
-        rows = np.loadtxt(filled[1:], ndmin=2, comments=None)
-    except ValueError:
-        rows = np.empty((0, 0))
-    if rows.shape[1] not in (4, 7) or not np.isfinite(rows).all():
+    rows = text_as_rows(filled[1:], " ")
+    if rows is None or rows.shape[1] not in (4, 7):
         count = 4 if len(filled[1].split()) == 4 else 7
         point = re.compile(rf"\s*+(?:[-+]?[0-9]{{1,20}}+(?:\.[0-9]*+)?+(?:\s++|$)){{{count}}}")
         odd = next((line for line in filled[1:] if not point.fullmatch(line)), filled[1])

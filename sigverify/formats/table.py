@@ -18,6 +18,7 @@ from sigverify.formats.parts import (
     lines_of,
     rows_as_text,
     shape_of,
+    text_as_rows,
     vector,
 )
 from sigverify.signature import Floats, Ink, Shape, Signature
@@ -71,6 +72,9 @@ def _header(lines: list[str]) -> tuple[int, str, int, dict[str, _Column]]:
                 raise FormatError(f"line {number}: two columns are both {twice[0]}")
             columns = {h[0]: _Column(place, h[1]) for place, h in enumerate(headings) if h}
             return number, separator, len(cells), columns
+    for number, line in enumerate(lines[1:MAX_TITLE_LINES], 2):
+        if line.startswith(("{", "[", "<")):
+            raise FormatError(f"JSON or XML seems to begin at line {number}: remove what is before")
     raise FormatError(
         "this is in no format that can be recognised. If it is CSV, it needs a header line such as"
         " t,x,y,contact,pressure; if it is SVC2004, its first line must be the number of points"
@@ -88,13 +92,8 @@ def _plain(
     lines: list[str], separator: str, width: int, columns: dict[str, _Column]
 ) -> dict[str, Floats] | None:
     """The fast way, for a table of nothing but numbers."""
-    if not any(map(str.strip, lines)):
-        return None
-    try:
-        rows = np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2, comments=None)
-    except ValueError:
-        return None
-    if rows.shape[1] != width or not np.isfinite(rows).all():
+    rows = text_as_rows(list(filter(None, lines)), separator)
+    if rows is None or rows.shape[1] != width:
         return None
     values = {name: rows[:, column.place] for name, column in columns.items()}
     return values if np.isin(values.get("contact", 0), (0, 1)).all() else None
@@ -106,7 +105,7 @@ def _careful(
     rows = {}
     needed = max(column.place for column in columns.values()) + 1
     for number, cells in enumerate(_cells(lines[first:], separator), first + 1):
-        if not "".join(cells).strip() or cells[0].startswith("#"):
+        if not "".join(cells).strip() or cells[0].startswith(("# ", "```")):
             continue
         if len(cells) < needed or "".join(cells[width:]).strip():
             raise FormatError(f"line {number} has {len(cells)} values, but the header has {width}")

@@ -11,6 +11,7 @@ from PIL import Image
 import sigverify
 from sigverify import FormatError, Picture, Shape, Signature
 from sigverify.formats import encode
+from sigverify.synthesis import Writer
 
 ALONG = np.linspace(0, 1, 100)
 PRESSED_HARDER = Signature(ALONG, 50 * ALONG, 0 * ALONG, ALONG >= 0, ALONG)
@@ -54,6 +55,11 @@ def test_dots_and_extremes_are_drawn(points, scale_known):
     assert any(encode(shape, "escpos")[8:])
 
 
+def test_an_endless_scribble_is_refused_before_it_is_drawn():
+    with pytest.raises(FormatError, match="too long"):
+        encode(Shape([[(0, 0), (100, 100)] * 40_000]), "png")
+
+
 def test_escpos_is_one_raster_command_the_right_way_up():
     letter_l = Shape([[(0, 0), (0, 100), (50, 100)]])
     for ink in (letter_l, Picture(np.uint8(200 - 150 * darkness(letter_l)))):
@@ -74,6 +80,24 @@ def test_files_are_private_and_survive_a_failed_write(tmp_path):
         sigverify.write(WITH_HOVER.shape(), path)
     assert len(sigverify.read(path)) == WITH_HOVER.contact.sum()
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.slow
+def test_show_marks_the_part_that_departs(tmp_path):
+    writer = Writer(1)
+    genuine = writer.sign(9)
+    late = np.linspace(-1, 1, len(genuine)).clip(0)
+    tremor = genuine.y + 3 * np.sin(genuine.t * 70) * (late > 0)
+    altered = Signature(genuine.t, genuine.x, tremor, genuine.contact, genuine.pressure, hover=True)
+    files = [tmp_path / f"{number}.json" for number in range(6)]
+    for ink, file in zip([altered, *map(writer.sign, range(5))], files, strict=True):
+        sigverify.write(ink, file)
+    for name in ("a.png", "a.svg"):
+        assert sigverify_command("show", *files, "-o", tmp_path / name).returncode == 0
+    assert Image.open(tmp_path / "a.png").size == (1800, 600)
+    paths = ElementTree.parse(tmp_path / "a.svg").find("{*}g")
+    reds = [int(path.get("stroke")[1:3], 16) for path in paths]
+    assert np.mean(reds[-len(reds) // 4 :]) > np.mean(reds[: len(reds) // 8]) + 50
 
 
 def test_convert(tmp_path):

@@ -1,0 +1,39 @@
+// Saves a signature as signature.png or, given a signer, verifies one.
+// Usage: node client.mjs [SIGNER]. Exit codes: 0 done or accept, 1 reject, 2 error, 3 retry.
+
+import { writeFileSync } from "node:fs";
+import { connect } from "node:net";
+
+const SOCKET = process.env.SIGCAPTURE_SOCKET ?? "/run/sigcapture/org.sigcapture";
+const EXIT_CODES = { accept: 0, reject: 1, retry: 3 };
+
+// A call and its reply are each JSON that ends in a NUL. Hanging up cancels the call.
+async function call(method, parameters) {
+  const socket = connect(SOCKET).setEncoding("utf8");
+  socket.write(JSON.stringify({ method: `org.sigcapture.${method}`, parameters }) + "\0");
+  let text = "";
+  for await (const chunk of socket) {
+    text += chunk;
+    if (!text.endsWith("\0")) continue;
+    const reply = JSON.parse(text.slice(0, -1));
+    if (reply.error) throw new Error(`${reply.error}: ${reply.parameters?.reason}`);
+    return reply.parameters;
+  }
+  throw new Error("the daemon hung up");
+}
+
+try {
+  const [signer] = process.argv.slice(2);
+  const reply = await (signer === undefined
+    ? call("Capture", { format: "png" })
+    : call("Verify", { signer }));
+  if (reply.verdict) {
+    console.log(`${reply.verdict}: ${reply.reason}`);
+    process.exitCode = EXIT_CODES[reply.verdict];
+  } else {
+    writeFileSync("signature.png", Buffer.from(reply.file, "base64"), { mode: 0o600 });
+  }
+} catch (error) {
+  console.error(error.message);
+  process.exitCode = 2;
+}

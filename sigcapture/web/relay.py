@@ -1,0 +1,82 @@
+"""The socket's methods, as streams of replies for the browser."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Any
+
+import msgspec
+
+from sigcapture import messages as m
+from sigcapture.client import AsyncClient
+from sigcapture.client.wire import Call
+from sigcapture.errors import InvalidRequest
+from sigverify.document import SignatureDocument
+
+Replies = AsyncGenerator[object, None]
+Send = Callable[[object], None]
+
+
+class Compare(m.Request):
+    """The bridge's own method: the picture of a signature beside the signer's references."""
+
+    signer: str
+    signature: SignatureDocument
+
+
+REQUESTS: dict[str, type[m.Request]] = {
+    request.__name__: request
+    for request in (
+        *(m.ListDevices, m.Status, m.Watch, m.Capture, m.FinishCapture, m.ClearCapture),
+        *(m.Verify, m.Enroll, m.ListSigners, m.EraseSigner, m.UnlockSigner, Compare),
+    )
+}
+
+
+def parse(method: str, body: bytes) -> m.Request:
+    if method not in REQUESTS:
+        raise InvalidRequest(f"the bridge's methods are {', '.join(REQUESTS)} and Replay")
+    try:
+        return msgspec.json.decode(body or b"{}", type=REQUESTS[method])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidRequest(str(error)) from None
+
+
+def replies(client: AsyncClient, request: m.Request) -> Replies:
+    if isinstance(request, m.Watch):
+        return client.watch(request.device, request.rate)
+    if isinstance(request, Compare):
+        return streamed(lambda _: _compare(client, request))
+    return streamed(lambda send: perform(client, request, lambda step: send({"progress": step})))
+
+
+async def perform(
+    client: AsyncClient, request: m.Request, on_progress: Callable[[m.Progress], None]
+) -> Any:
+    uses_pad = isinstance(request, m.Capturing)
+    return await client.perform(Call(request, dict, on_progress=on_progress, uses_pad=uses_pad))
+
+
+async def streamed(work: Callable[[Send], Awaitable[object]]) -> Replies:
+    """What `work` sends, then its result. Closing the stream cancels the work."""
+    queue: asyncio.Queue[object] = asyncio.Queue()
+    task = asyncio.ensure_future(work(queue.put_nowait))
+    task.add_done_callback(queue.put_nowait)
+    try:
+        while (reply := await queue.get()) is not task:
+            yield reply
+        yield task.result()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def _compare(client: AsyncClient, request: Compare) -> dict[str, str]:
+    files = await client.export(request.signer)
+
+    def draw() -> bytes:
+        from sigverify.formats import decode
+        from sigverify.formats.comparison import Comparison
+
+        return Comparison.of(request.signature.signature(), list(map(decode, files))).svg()
+
+    return {"svg": (await asyncio.to_thread(draw)).decode()}

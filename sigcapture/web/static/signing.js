@@ -1,0 +1,75 @@
+// Gets signatures to the daemon, from a pad or from the screen, behind one interface:
+// {result, finish(), clear(), cancel()}, with the socket's progress steps.
+
+import { SCREEN, signatureOf } from "./surface.js";
+
+const REFERENCES = 5;
+const IDLE_MILLISECONDS = 2000;
+const MIN_POINTS = 15;
+
+/** `method` is Enroll or Verify. The result is the daemon's last reply and the last signature. */
+export function sign(bridge, surface, method, parameters, onProgress) {
+  const begin = surface.pad === SCREEN ? onScreen : onPad;
+  return begin(bridge, surface, method, parameters, onProgress);
+}
+
+/** Keeps the samples of a capture as its progress goes by. */
+export function collector(onProgress) {
+  const samples = [];
+  const follow = (progress) => {
+    if (["waiting", "cleared"].includes(progress.step)) samples.length = 0;
+    for (const sample of progress.samples ?? []) samples.push(sample);
+    onProgress(progress);
+  };
+  return { samples, follow };
+}
+
+function onPad(bridge, { pad }, method, parameters, onProgress) {
+  const { samples, follow } = collector(onProgress);
+  const session = bridge.begin(method, { ...parameters, device: pad.id, onProgress: follow });
+  const result = session.result.then((reply) => ({ reply, signature: signatureOf(samples, pad) }));
+  return { ...session, result };
+}
+
+function onScreen(bridge, surface, method, parameters, onProgress) {
+  const stop = new AbortController();
+  let finish, timer;
+  const next = () =>
+    new Promise((resolve, reject) => {
+      finish = () => resolve(signatureOf(surface.trail.samples, SCREEN));
+      stop.signal.onabort = () => reject(stop.signal.reason);
+      surface.onTouch = (down) => {
+        clearTimeout(timer);
+        if (!down) timer = setTimeout(finish, IDLE_MILLISECONDS);
+      };
+    }).finally(() => {
+      clearTimeout(timer);
+      surface.onTouch = null;
+    });
+
+  async function run() {
+    const needed = method === "Enroll" ? REFERENCES : undefined;
+    const signatures = [];
+    while (signatures.length < (needed ?? 1)) {
+      onProgress({ step: "waiting", done: signatures.length, needed });
+      const signature = await next();
+      const short = needed && signature.t.length < MIN_POINTS;
+      if (!short) signatures.push(signature);
+      const step = short ? { step: "retry", reason: "too short" } : { step: "captured" };
+      onProgress({ ...step, done: signatures.length, needed });
+    }
+    const ink = needed ? { signatures } : { signature: signatures[0] };
+    const reply = await bridge.call(method, { ...parameters, ...ink }, { signal: stop.signal });
+    return { reply, signature: signatures.at(-1) };
+  }
+
+  return {
+    result: run(),
+    finish: async () => finish(),
+    clear: async () => {
+      clearTimeout(timer);
+      onProgress({ step: "cleared" });
+    },
+    cancel: () => stop.abort(),
+  };
+}

@@ -1,0 +1,66 @@
+"""What the till token allows. The daemon may take the bridge for an admin, so it is held here."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sigcapture import messages as m
+from sigcapture.client import AsyncClient
+from sigcapture.errors import (
+    AmbiguousDevice,
+    InvalidRequest,
+    LimitExceeded,
+    NoSuchDevice,
+    PermissionDenied,
+)
+from sigcapture.samples import Device, Source
+
+METHODS = frozenset({"ListDevices", "Capture", "Verify", "FinishCapture", "ClearCapture"})
+MAX_CALLS_AT_ONCE = 32
+MAX_CALLS_A_SECOND = 200
+
+
+class Tills:
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
+        self._running = 0
+        self._second = self._calls = 0
+
+    @contextmanager
+    def admit(self, method: str) -> Iterator[None]:
+        if method not in METHODS:
+            raise PermissionDenied(f"{method} needs the admin token")
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._calls = second, 0
+        self._calls += 1
+        if self._running >= MAX_CALLS_AT_ONCE or self._calls > MAX_CALLS_A_SECOND:
+            raise LimitExceeded(
+                f"tills may make {MAX_CALLS_AT_ONCE} calls at once, {MAX_CALLS_A_SECOND} a second"
+            )
+        self._running += 1
+        try:
+            yield
+        finally:
+            self._running -= 1
+
+    async def pads(self) -> list[Device]:
+        """Without replayed devices, whose ink somebody supplied."""
+        return [device for device in await self._client.devices() if device.source == Source.PAD]
+
+    async def confine(self, request: m.Request) -> None:
+        """Ties the request to a real pad, and to captures that a till started."""
+        if isinstance(request, m.Verify) and (request.signature, request.file) != (None, None):
+            raise PermissionDenied("verifying supplied ink needs the admin token")
+        if isinstance(request, m.FinishCapture) and request.capture_id is None:
+            raise InvalidRequest("a till must give the capture_id that it began the capture with")
+        if isinstance(request, m.Capturing | m.FinishCapture) and request.capture_id:
+            request.capture_id = f"till:{request.capture_id}"
+        if isinstance(request, m.Capturing):
+            pads = [pad.id for pad in await self.pads() if request.device in (None, pad.id)]
+            if not pads:
+                raise NoSuchDevice(
+                    "no pad has this id" if request.device else "no pad is connected"
+                )
+            if len(pads) > 1:
+                raise AmbiguousDevice(f"several pads are connected: name one of {', '.join(pads)}")
+            request.device = pads[0]

@@ -1,0 +1,57 @@
+"""The example clients, against the real daemon."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sigverify
+from tests.daemon import wait_until
+from tests.sigcapture.web.shop import ALICE, STRANGER, counter, is_capturing
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+RUNNERS = {
+    "client.py": sys.executable,
+    "client.mjs": "node",
+    "Client.java": "java",
+    "client.sh": "bash",
+}
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with counter() as shop:
+        yield shop
+
+
+@pytest.mark.parametrize("example", RUNNERS)
+def test_an_example_captures_verifies_and_fails_clearly(example, shop, tmp_path):
+    def run(*arguments, ink=None, socket=shop.daemon.socket):
+        with subprocess.Popen(
+            [RUNNERS[example], EXAMPLES / example, *arguments],
+            env=os.environ | {"SIGCAPTURE_SOCKET": str(socket)},
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as client:
+            if ink:
+                wait_until(lambda: client.poll() is not None or is_capturing(shop.daemon), 60)
+                shop.pad.write(ink, speed=10)
+            return client.communicate(timeout=60)[0], client.returncode
+
+    assert run(ink=ALICE.sign(10)) == ("", 0)
+    assert sigverify.read(tmp_path / "signature.png").pixels.min() == 0
+    assert (tmp_path / "signature.png").stat().st_mode & 0o777 == 0o600
+
+    said, code = run("alice", ink=ALICE.sign(11 + list(RUNNERS).index(example)))
+    assert (said.partition(":")[0], code) == ("accept", 0)
+    said, code = run("alice", ink=STRANGER.sign(0))
+    assert (said.partition(":")[0], code) == ("reject", 1)
+    said, code = run('no "such" signer')
+    assert ("NoSuchSigner" in said, code) == (True, 2)
+    assert run(socket=tmp_path / "nothing")[1] == 2

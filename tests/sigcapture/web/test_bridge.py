@@ -1,0 +1,168 @@
+import base64
+import json
+from xml.etree import ElementTree
+
+import msgspec
+import pytest
+
+from sigcapture.errors import ConfigurationError
+from sigcapture.web.guard import Guard
+from sigverify.document import SignatureDocument
+from sigverify.formats import decode
+from tests.daemon import wait_until
+from tests.sigcapture.web.shop import ALICE, Bridge, counter, is_capturing, recording_of
+
+TILL = "https://till.example.com"
+INK = msgspec.to_builtins(SignatureDocument.of(ALICE.sign(20, pressure=False)))
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with counter() as shop:
+        yield shop
+
+
+@pytest.fixture(scope="module")
+def bridge(shop, tmp_path_factory):
+    tokens = tmp_path_factory.mktemp("web") / "tokens"
+    with Bridge(shop.daemon.socket, tokens, "--origin", "https://Till.example.com:443/") as bridge:
+        yield bridge
+
+
+@pytest.fixture(autouse=True)
+def free_pad(shop):
+    wait_until(lambda: not is_capturing(shop.daemon))
+
+
+def step(response):
+    return json.loads(response.readline())["progress"]["step"]
+
+
+def last(response):
+    return json.loads(response.readlines()[-1])
+
+
+@pytest.mark.parametrize("token", ["", "x" * 43, "\xe9" * 43])
+def test_every_call_needs_a_token(bridge, token):
+    for method in ("ListDevices", "Replay", "Nothing"):
+        assert bridge.call(token, method)[0] == 401
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "shop.example.com"},
+        {"Host": "localhost.example.com:5990", "Origin": "http://localhost.example.com:5990"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": f"{TILL}.example.org"},
+    ],
+)
+def test_other_hosts_and_origins_are_refused(bridge, headers):
+    assert bridge.call(bridge.till, "ListDevices", **headers)[0] == 403
+    with bridge.request("GET", "/", **headers) as response:
+        assert response.status == 403
+        assert "Access-Control-Allow-Origin" not in response.headers
+
+
+def test_an_allowed_origin_may_use_the_till_token_only(bridge):
+    with bridge.request("OPTIONS", "/api/Capture", Origin=TILL) as response:
+        assert response.headers["Access-Control-Allow-Origin"] == TILL
+    assert len(bridge.call(bridge.till, "ListDevices", Origin=TILL)[1]["devices"]) == 1
+    assert bridge.call(bridge.admin, "ListDevices", Origin=TILL)[0] == 403
+
+
+def test_only_the_consoles_files_are_served(bridge):
+    with bridge.request("GET", "/") as response:
+        assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+    for path in ("/../guard.py", "/..%2Fguard.py", "/admin.token"):
+        with bridge.request("GET", path) as response:
+            assert response.status == 404
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters"),
+    [
+        *((method, {}) for method in ("Watch", "Status", "ListSigners", "Replay")),
+        *((m, {"signer": "alice"}) for m in ("Enroll", "EraseSigner", "UnlockSigner", "Compare")),
+        ("ExportSigner", {"signer": "alice"}),
+        ("Verify", {"signer": "alice", "file": ""}),
+        ("Verify", {"signer": "alice", "signature": {"t": [], "x": [], "y": [], "contact": []}}),
+    ],
+)
+def test_what_a_till_may_not_do(bridge, method, parameters):
+    status, reply = bridge.call(bridge.till, method, parameters)
+    assert (status, reply["error"]) == (403, "PermissionDenied")
+
+
+def test_a_till_cannot_reach_a_replayed_device(bridge, shop):
+    client = shop.daemon.client
+    with client.replay(client.devices()[0]) as device:
+        assert len(bridge.call(bridge.till, "ListDevices")[1]["devices"]) == 1
+        call = {"signer": "alice", "device": device.id}
+        assert bridge.call(bridge.till, "Verify", call)[1]["error"] == "NoSuchDevice"
+
+
+def test_a_till_cannot_end_the_consoles_capture_and_hanging_up_frees_the_pad(bridge, shop):
+    with bridge.post(bridge.admin, "Capture", {"capture_id": "a"}) as response:
+        assert step(response) == "waiting"
+        assert bridge.call(bridge.till, "Capture")[1]["error"] == "DeviceBusy"
+        for method in ("FinishCapture", "ClearCapture"):
+            assert bridge.call(bridge.till, method)[1]["error"] == "InvalidRequest"
+            assert bridge.call(bridge.till, method, {"capture_id": "a"})[1]["error"] == "NoCapture"
+    wait_until(lambda: not is_capturing(shop.daemon))
+
+
+def test_a_till_captures_and_verifies(bridge, shop):
+    with bridge.post(bridge.till, "Capture", {"format": "inkml"}) as response:
+        assert step(response) == "waiting"
+        shop.pad.write(ALICE.sign(6), speed=10)
+        assert step(response) == "ink"
+        reply = last(response)
+    assert len(decode(base64.b64decode(reply["file"]))) == len(reply["signature"]["t"]) > 100
+    with bridge.post(bridge.till, "Verify", {"signer": "alice", "capture_id": "b"}) as response:
+        assert step(response) == "waiting"
+        assert bridge.call(bridge.till, "FinishCapture", {"capture_id": "b"}) == (200, {})
+        assert last(response).items() >= {"verdict": "retry", "source": "pad"}.items()
+
+
+def test_a_failure_after_progress_is_the_last_line(bridge):
+    assert bridge.call(bridge.till, "Capture", {"timeout": 0.05})[1]["error"] == "TimedOut"
+
+
+def test_bad_requests_name_their_cause(bridge):
+    for body, cause in (b"{", "truncated"), (b'{"Device":1}', "Device"), (bytes(20_000), "limit"):
+        assert cause in bridge.call(bridge.till, "Capture", body)[1]["reason"]
+    assert "recording" in bridge.call(bridge.admin, "Replay", b"hello")[1]["reason"]
+
+
+def test_the_admin_verifies_supplied_ink_and_gets_the_picture(bridge):
+    call = {"signer": "alice", "signature": INK}
+    assert bridge.call(bridge.admin, "Verify", call)[1]["source"] == "caller"
+    picture = ElementTree.fromstring(bridge.call(bridge.admin, "Compare", call)[1]["svg"])
+    assert "References (5)" in picture.itertext()
+
+
+def test_a_recording_is_replayed_and_judged(bridge, tmp_path):
+    recording = recording_of(ALICE.sign(7), tmp_path).read_bytes()
+    reply = bridge.call(bridge.admin, "Replay?signer=alice&speed=100", recording)[1]
+    assert (reply["verdict"], reply["source"]) == ("accept", "replay")
+    assert bridge.call(bridge.admin, "Replay?signer=bob", recording)[1]["error"] == "NoSuchSigner"
+
+
+def test_without_a_daemon_the_bridge_says_so(tmp_path):
+    with Bridge(tmp_path / "nothing", tmp_path / "tokens") as bridge:
+        status, reply = bridge.call(bridge.till, "Capture")
+    assert (status, reply["error"]) == (503, "DaemonUnavailable")
+
+
+def test_tokens_are_private_lasting_and_never_weak(tmp_path):
+    guard = Guard(tmp_path, [])
+    assert Guard(tmp_path, []).tokens == guard.tokens
+    assert {file.stat().st_mode & 0o777 for file in guard.files.values()} == {0o600}
+    for origin in ("*", "till.example.com", f"{TILL}/pay", "null"):
+        with pytest.raises(ConfigurationError, match="origin"):
+            Guard(tmp_path, [origin])
+    guard.files["till"].write_text("")
+    with pytest.raises(ConfigurationError, match="32 or more"):
+        Guard(tmp_path, [])
