@@ -16,6 +16,7 @@ from sigcapture.locations import SYSTEM_SOCKET, SYSTEM_USER, user_socket
 from sigcapture.messages import Seconds
 from sigcapture.signers.records import PolicySettings, StoreSettings
 from sigcapture.transports.settings import UsbSettings
+from sigcapture.web.settings import WebSettings
 
 SYSTEM_CONFIG = Path("/etc/sigcapture/sigcapture.toml")
 SYSTEM_STATE = Path("/var/lib/sigcapture")
@@ -58,12 +59,16 @@ def _user_folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default) / "sigcapture"
 
 
+def user_state() -> Path:
+    return _user_folder("XDG_STATE_HOME", ".local/state")
+
+
 def _default_socket() -> str:
     return str(SYSTEM_SOCKET if _is_system() else user_socket())
 
 
 def _default_state() -> str:
-    return str(SYSTEM_STATE if _is_system() else _user_folder("XDG_STATE_HOME", ".local/state"))
+    return str(SYSTEM_STATE if _is_system() else user_state())
 
 
 class Config(_Table, frozen=True):
@@ -78,6 +83,7 @@ class Config(_Table, frozen=True):
     usb: UsbSettings = UsbSettings()
     store: StoreSettings = StoreSettings()
     policy: PolicySettings = PolicySettings()
+    web: WebSettings = WebSettings()
 
     def serial_pads(self) -> dict[str, str]:
         """Each port's profile."""

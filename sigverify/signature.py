@@ -93,18 +93,23 @@ class Signature:
     def duration(self) -> float:
         return float(self.t[-1] - self.t[0]) if len(self) else 0.0
 
+    def joined(self) -> NDArray[np.bool_]:
+        """For each point but the last, whether ink runs from it to the next."""
+        joined = self.contact[:-1] & self.contact[1:]
+        if self.starts is not None:
+            joined[[start - 1 for start in self.starts if start]] = False
+        elif not self.hover and len(joined):
+            steps = self.t[1:] - self.t[:-1]
+            middle = len(steps) // 2
+            period = 1 / self.rate if self.rate else np.partition(steps, middle)[middle]
+            joined &= steps <= max(2.5 * period, 0.03)
+        return joined
+
     def strokes(self) -> list[slice]:
         """The runs of points between a pen-down and the next lift."""
         if not len(self):
             return []
-        unbroken = np.ones(len(self), bool)
-        if self.starts is not None:
-            unbroken[list(self.starts)] = False
-        elif not self.hover and len(self) > 1:
-            steps = np.diff(self.t)
-            period = 1 / self.rate if self.rate else float(np.median(steps))
-            unbroken[1:] = steps <= max(2.5 * period, 0.03)
-        joined = self.contact[:-1] & self.contact[1:] & unbroken[1:]
+        joined = self.joined()
         starts = np.flatnonzero(self.contact & ~np.append(False, joined))
         ends = np.flatnonzero(self.contact & ~np.append(joined, False)) + 1
         return [slice(*bounds) for bounds in zip(starts.tolist(), ends.tolist(), strict=True)]

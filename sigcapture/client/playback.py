@@ -1,11 +1,15 @@
 """Feeds a recording's points to a replayed device."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 from sigcapture.client.blocking import Client
-from sigcapture.messages import MAX_REPLAY_POINTS
-from sigcapture.samples import Point
+from sigcapture.messages import MAX_REPLAY_POINTS, Progress
+from sigcapture.samples import Device, Point
+
+R = TypeVar("R")
 
 _TICK = 0.016
 
@@ -32,3 +36,25 @@ def play(client: Client, device: str, points: Iterable[Point], speed: float = 1.
             client.feed_replay(device, due)
     client.feed_replay(device, [], end=True)
     return count
+
+
+def play_into(
+    client: Client,
+    device: Device,
+    points: Iterable[Point],
+    call: Callable[[str, Callable[[Progress], None]], R],
+    speed: float = 1.0,
+) -> R:
+    """Plays a recording into `call(device_id, on_progress)`, a capture or a verification."""
+    listening: Future[Any] = Future()
+
+    def on_progress(progress: Progress) -> None:
+        if not listening.done():
+            listening.set_result(None)
+
+    with ThreadPoolExecutor(1) as thread, client.replay(device) as replayed:
+        result = thread.submit(call, replayed.id, on_progress)
+        wait([listening, result], return_when=FIRST_COMPLETED)
+        # The rest is read but not played, so that damage there is reported at any speed.
+        play(client, replayed.id, (point for point in points if not result.done()), speed)
+        return result.result()
