@@ -13,6 +13,8 @@ class Tablet(ABC):
     needs_start = True
     other_reports: tuple[bytes, ...] = ()
     """Battery, button and other reports that share the pen's channel."""
+    puck_reports: tuple[bytes, ...] = ()
+    """A click of the puck, which the tablet sees only while the pen is away."""
 
     def __init__(self) -> None:
         self._last: Pen | None = None
@@ -38,7 +40,8 @@ class Tablet(ABC):
             return self.leave(faults.parting(last)) if last and not faults.never_leaves else []
         entering = self.announces() or not (last or faults.never_enters)
         chatter = self.other_reports if faults.chatter and self.ticks % CHATTER_TICKS == 0 else ()
-        return [*(self.enter(pen) if entering else []), *chatter, self.packet(pen)]
+        puck = self.puck_reports if faults.chatter and not last else ()
+        return [*puck, *(self.enter(pen) if entering else []), *chatter, self.packet(pen)]
 
     def next_sequence(self) -> int:
         self._sequence = (self._sequence + 1) & 0xFFFF

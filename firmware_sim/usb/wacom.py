@@ -62,7 +62,7 @@ class PenPartner(Wacom):
 
 
 class Graphire(Wacom):
-    other_reports = (struct.pack("<BB3H", 2, 0xD1, 900, 700, 0x0120),)  # A click of the puck.
+    puck_reports = (struct.pack("<BB3H", 2, 0xD1, 900, 700, 0x0120), b"\x02" + bytes(7))
 
     def packet(self, pen: Pen) -> bytes:
         return self._plain(0x90 | pen.eraser << 5 | pen.barrel << 1 | pen.touching, pen)

@@ -36,7 +36,7 @@ from sigcapture.locations import SYSTEM_USER
 from sigcapture.protocols import load_profile
 
 _STAGED = RUNTIME.with_suffix(".new")
-_COMPILE = "import sigverify.kernels; sigverify.kernels.compile_all()"
+_COMPILE = "sigcapture.installation.kernels"
 
 
 class Step(NamedTuple):
@@ -192,7 +192,7 @@ def _compile() -> None:
     settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_CPU_")}
     environment = {"PATH": os.defpath, "NUMBA_CACHE_DIR": str(CACHE), **settings}
     identity = {"user": SYSTEM_USER, "group": SYSTEM_USER, "extra_groups": []}
-    _run(_program("python"), "-c", _COMPILE, env=environment, start_new_session=True, **identity)
+    _run(_program("python"), "-m", _COMPILE, env=environment, start_new_session=True, **identity)
 
 
 def _release_devices() -> None:

@@ -1,0 +1,77 @@
+"""Each simulated tablet against its decoder. The two were written apart, from the same tables."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from firmware_sim import SERIAL_TABLETS, USB_TABLETS, Faults, trace
+from sigcapture.protocols import stu
+from sigcapture.samples import CONTACT, OUT
+from tests.firmware_sim.hosts import connect, decode, ink_of, scribble, written
+
+MODELS = [*SERIAL_TABLETS, *USB_TABLETS]
+WITHOUT_ERASER = ("5990", "summa", "topaz", "stu", "wp4030u", "uclogic", "ugee")
+HABITS = ["chatter", "never_enters", "never_leaves", "leave_at_origin", "stuck_pressure"]
+
+
+@pytest.mark.parametrize("habit", [None, *HABITS])
+@pytest.mark.parametrize("model", MODELS)
+def test_the_decoder_gives_what_the_pen_wrote(model, habit):
+    tablet, decoder = connect(model)
+    sensor = tablet.sensor
+    pens = trace(scribble(), sensor)
+    points = decode(decoder, tablet.packets(pens, Faults.parse([habit] if habit else [])))
+    ink, expected = ink_of(points), written(pens)
+
+    assert len(ink) == len(expected)
+    error = ink - expected
+    if model.startswith("topaz"):  # Its writing area begins at an offset that it does not tell.
+        error -= error[0]
+    assert abs(error[:, :2]).max() <= 1.01 * sensor.width / sensor.max_x
+    if sensor.max_pressure:
+        assert abs(error[:, 2]).max() <= 1.01 / sensor.max_pressure
+    states = np.array([point[4] for point in points])
+    if sensor.hover or habit != "never_leaves":  # Or else the lift is only a gap in time.
+        assert np.count_nonzero(np.diff(states == CONTACT, prepend=False, append=False)) == 4
+    if model != "penpartner":  # It reports only changes, so silence may be a pen at rest.
+        assert points[-1][3:5] == (0, OUT)
+    assert not any(point[5] for point in points)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_times_follow_the_tablet(model):
+    tablet, decoder = connect(model)
+    points = decode(decoder, tablet.packets(trace(scribble(3), tablet.sensor)))
+    times = [point[0] for point in points if point[4] == CONTACT]
+    assert times[-1] - times[0] == pytest.approx(3, abs=0.06)
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if not m.startswith(WITHOUT_ERASER)])
+def test_the_eraser_leaves_no_ink(model):
+    tablet, decoder = connect(model)
+    pens = [pen and replace(pen, eraser=True) for pen in trace(scribble(), tablet.sensor)]
+    assert not len(ink_of(decode(decoder, tablet.packets(pens))))
+
+
+@pytest.mark.parametrize("model", [m for m in MODELS if not m.startswith(("5990", "topaz"))])
+def test_a_button_press_does_not_split_a_stroke(model):
+    tablet, decoder = connect(model)
+    pens = trace(scribble(1), tablet.sensor)
+    points = decode(decoder, tablet.packets(pens, Faults(button_at=0.1)))
+    assert len(ink_of(points)) == len(written(pens))
+
+
+@pytest.mark.parametrize("model", ["stu-430", "stu-500", "stu-540"])
+def test_an_stu_shows_the_prompt_that_was_drawn(model):
+    tablet = USB_TABLETS[model]()
+    capability = stu.Capability.parse(tablet.get_feature(stu.CAPABILITY))
+    page = stu.draw_prompt("Total 12.50", capability.columns, capability.rows)
+    assert tablet.get_feature(stu.STATUS)[1] != stu.READY == tablet.get_feature(stu.STATUS)[1]
+    image = [stu.START_MONO_IMAGE, *stu.image_blocks(page), stu.COMMIT_IMAGE]
+    for report in (*image, capability.inking_area(), stu.INK_ON):
+        tablet.set_feature(report)
+    assert np.packbits(tablet.screen, axis=1).tobytes() == page
+    assert tablet.inking and not tablet.refused
+    tablet.set_feature(stu.CLEAR_SCREEN)
+    assert tablet.screen.min() == 255

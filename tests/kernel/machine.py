@@ -1,0 +1,177 @@
+"""The guest, as the tests inside it see it."""
+
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import evdev
+import numpy as np
+import pyudev
+import serial
+
+from firmware_sim import SERIAL_TABLETS, UsbPad, trace
+from sigcapture.config import SYSTEM_CONFIG
+from sigcapture.errors import SigcaptureError
+from sigcapture.installation.places import CONFIG_TEMPLATE
+from sigcapture.messages import Step
+from tests.firmware_sim.hosts import scribble
+
+HOME = Path("/home/clerk")
+INSTALL = (HOME / "venv/bin/sigcapture", "install")
+ADAPTER = "/dev/serial/by-id/usb-QEMU_QEMU_USB_SERIAL_PAD-if00-port0"
+CABLE = "/dev/ttyS1"
+"""The far end of the adapter's cable."""
+MONITOR = "/dev/ttyS2"
+
+
+def run(*command, user=None, check=True):
+    command = [*(["runuser", "-u", user, "--"] if user else []), *map(str, command)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd="/")
+    assert not (check and done.returncode), f"{command}: {done.stdout}{done.stderr}"
+    return done
+
+
+def wait_for(condition, seconds=60):
+    """Polls slowly, since the guest's one processor has the daemon's work to do."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(OSError, SigcaptureError):
+            if value := condition():
+                return value
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+
+
+def unit(name, what="sigcapture.service"):
+    return run("systemctl", "show", "--value", "--property", name, what).stdout.strip()
+
+
+def configure(before="", **tables):
+    """Edits the commented file as an administrator would."""
+    text = f"{before}\n{CONFIG_TEMPLATE.read_text()}"
+    for table, lines in {"capture": "idle_timeout = 1.0", **tables}.items():
+        text = text.replace(f"[{table}]\n", f"[{table}]\n{lines}\n")
+    SYSTEM_CONFIG.write_text(text)
+
+
+def monitor(command, **arguments):
+    """A QMP command to the emulator that runs this guest."""
+    with serial.Serial(MONITOR, 115200, timeout=60) as line:
+        for call in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
+            line.write(json.dumps({**call, "id": call["execute"]}).encode() + b"\n")
+            while f'"id": "{call["execute"]}"'.encode() not in (reply := line.readline()):
+                assert reply, "QEMU does not answer"
+    assert "error" not in json.loads(reply), reply
+
+
+@contextmanager
+def qemu_device(driver, **properties):
+    monitor("device_add", driver=driver, id=driver, **properties)
+    try:
+        yield
+    finally:
+        monitor("device_del", id=driver)
+
+
+def nodes(vendor, product):
+    """The USB, hidraw, event and tty nodes of a device, once udev is done with them."""
+    run("udevadm", "settle")
+    return [
+        Path(child.device_node)
+        for device in pyudev.Context()
+        .list_devices(subsystem="usb")
+        .match_attribute("idVendor", f"{vendor:04x}")
+        .match_attribute("idProduct", f"{product:04x}")
+        for child in (device, *device.children)
+        if child.device_node and not child.sys_name.startswith(("mouse", "js", "hiddev"))
+    ]
+
+
+def pen_node(vendor, product=None):
+    """The kernel's own pen device, opened."""
+
+    def find():
+        for device in map(evdev.InputDevice, evdev.list_devices()):
+            axes = device.capabilities(absinfo=False).get(evdev.ecodes.EV_ABS, ())
+            ours = device.info.vendor == vendor and product in (None, device.info.product)
+            if ours and evdev.ecodes.ABS_PRESSURE in axes:
+                return device
+            device.close()
+        return None
+
+    return wait_for(find)
+
+
+def device_of(client, other_than=()):
+    """The one pad that is not on a serial port."""
+
+    def find():
+        return [d for d in client.devices() if d.transport != "serial" and d.id not in other_than]
+
+    [device] = wait_for(find)
+    return device
+
+
+def gone(client, device):
+    wait_for(lambda: device.id not in [each.id for each in client.devices()])
+
+
+@contextmanager
+def plugged(client, model, faults=None):
+    with UsbPad(model, faults) as pad:
+        device = device_of(client)
+        pad.wait_started()
+        yield pad, device
+    gone(client, device)
+
+
+def capture(client, device, *actions, **options):
+    """A capture during which the actions are taken in turn."""
+    started = []
+
+    def on_progress(progress):
+        if progress.step == Step.WAITING and not started:
+            started.extend(map(hand.submit, actions))
+
+    with ThreadPoolExecutor(1) as hand:
+        captured = client.capture(device=device.id, on_progress=on_progress, timeout=30, **options)
+    for action in started:
+        action.result()
+    return captured
+
+
+def assert_captures_exactly(client, pad, device):
+    pens = trace(scribble(), pad.tablet.sensor, area=pad.tablet.writing_area)
+    ink = capture(client, device, lambda: pad.play(pens)).ink()
+    got = np.column_stack([ink.x, ink.y])[ink.contact]
+    written = np.array([(pen.x, pen.y) for pen in pens if pen and pen.touching])
+    assert got.shape == written.shape
+    if pad.tablet.sensor.hover:
+        np.testing.assert_allclose(got, written, atol=0.03, rtol=0.002)
+    else:  # Topaz, whose writing area begins at an offset that it does not tell.
+        np.testing.assert_allclose(got - got[0], written - written[0], atol=0.07)
+
+
+@contextmanager
+def pad_on_the_cable():
+    """A 5990-style pad on a real UART, whose other end is the USB-serial adapter."""
+    tablet, running = SERIAL_TABLETS["5990-style"](), True
+
+    def obey():
+        while running:
+            cable.write(tablet.receive(cable.read(1)))
+
+    def write(pens):
+        for _, packet in tablet.packets(pens):
+            cable.write(packet)
+            time.sleep(1 / tablet.sensor.rate)
+
+    with serial.Serial(CABLE, 38400, timeout=0.5) as cable, ThreadPoolExecutor(1) as firmware:
+        firmware.submit(obey)
+        try:
+            yield tablet, write
+        finally:
+            running = False

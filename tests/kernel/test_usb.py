@@ -1,0 +1,139 @@
+"""The installed daemon, in its sandbox, against USB tablets."""
+
+import itertools
+import select
+from contextlib import closing
+from functools import partial
+
+import pytest
+
+import sigverify
+from firmware_sim import Faults, tap
+from sigcapture.errors import DeviceFault
+from sigverify.synthesis import Writer
+from tests.daemon import customer
+from tests.firmware_sim.hosts import scribble
+from tests.kernel import machine
+from tests.kernel.machine import assert_captures_exactly, capture, plugged, wait_for
+
+pytestmark = pytest.mark.kernel
+
+THREE_KINDS = ["wp4030u", "intuos4", "stu-430"]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("hid-pen", "ctl-4100", "penpartner", "graphire", "one-by-wacom", "intuos-ht2"),
+        *("stu-500", "uclogic-v1", "uclogic-v2", "ugee-v2", "topaz-hsb"),
+    ],
+)
+def test_a_tablet_works_when_plugged_in(client, model):
+    with plugged(client, model, Faults(chatter=True)) as (pad, device):
+        assert_captures_exactly(client, pad, device)
+        assert machine.device_of(client) == device
+
+
+@pytest.mark.parametrize(
+    ("model", "transport"), [("intuos4", "hidraw"), ("stu-430", "pyusb"), ("wp4030u", "hidraw")]
+)
+def test_unplugging_is_an_error_and_a_replug_keeps_the_id(client, model, transport):
+    with plugged(client, model, Faults(unplug_at=0.3)) as (pad, device):
+        assert device.transport == transport
+        with pytest.raises(DeviceFault):
+            capture(client, device, partial(pad.write, scribble()))
+        machine.gone(client, device)
+        pad.faults = Faults()
+        pad.replug()
+        assert machine.device_of(client).id == device.id
+        pad.wait_started()
+        assert_captures_exactly(client, pad, device)
+
+
+def enrol_and_verify(client, model, signer, references, genuine, stranger):
+    def verdict(signature):
+        with customer(pad, [signature], speed=1) as on_progress:
+            outcome = client.verify(signer, device=device.id, on_progress=on_progress)
+        assert outcome.source == "pad"
+        return outcome.verdict
+
+    with plugged(client, model) as (pad, device):
+        with customer(pad, references, speed=1) as on_progress:
+            client.enroll(signer, count=3, device=device.id, on_progress=on_progress)
+        assert (verdict(genuine), verdict(stranger)) == ("accept", "reject")
+
+
+@pytest.mark.parametrize("model", THREE_KINDS)
+def test_a_synthetic_writer_is_enrolled_and_verified(client, model):
+    references = map(Writer(1).sign, itertools.count(1))
+    enrol_and_verify(client, model, model, references, Writer(1).sign(0), Writer(2).sign(0))
+
+
+@pytest.mark.parametrize("model", THREE_KINDS)
+def test_a_real_writer_is_enrolled_and_verified(client, shared, model):
+    def signature(number):
+        return sigverify.read(next(shared.glob(f"signatures/svc2004-task2/**/U1S{number}.TXT")))
+
+    references = map(signature, range(1, 10))
+    enrol_and_verify(client, model, f"U1 {model}", references, signature(10), signature(21))
+
+
+@pytest.mark.parametrize("model", ["stu-430", "stu-540"])
+def test_the_screen_prompts_and_its_buttons_work(client, model):
+    with plugged(client, model) as (pad, device):
+        stu, seen = pad.tablet, []
+        width, height = stu.sensor.width, stu.sensor.height
+        captured = capture(
+            client,
+            device,
+            lambda: seen.append((stu.inking, stu.screen.min())),
+            partial(pad.write, scribble(1)),
+            partial(pad.play, tap(0.25 * width, 0.92 * height)),
+            partial(pad.write, scribble()),
+            partial(pad.play, tap(0.75 * width, 0.92 * height)),
+            prompt="Total 12.50",
+            idle_timeout=100,
+        )
+        assert seen == [(True, 0)]
+        assert captured.ink().duration == pytest.approx(0.5, abs=0.1)
+        pad.wait_until(lambda: not stu.inking and stu.screen.min() == 255)
+        assert not stu.refused
+
+
+@pytest.mark.parametrize("model", ["intuos4", "wp4030u", "hid-pen"])
+def test_signing_does_not_click(client, model):
+    with (
+        plugged(client, model) as (pad, device),
+        closing(machine.pen_node(pad.tablet.vendor, pad.tablet.product)) as desktop,
+    ):
+        assert_captures_exactly(client, pad, device)
+        assert not select.select([desktop], [], [], 0)[0]
+
+
+@pytest.mark.parametrize("model", ["intuos4", "uclogic-v2"])
+def test_a_tablet_that_forgot_its_mode_is_switched_again(client, model):
+    with plugged(client, model) as (pad, device):
+        assert_captures_exactly(client, pad, device)
+        pad.reset()
+        wait_for(lambda: pad.play(tap(20, 20)) and pad.tablet.started, 20)
+        assert_captures_exactly(client, pad, machine.device_of(client))
+
+
+def test_qemus_own_wacom_tablet(client):
+    def send(x, down):
+        events = [
+            {"type": "abs", "data": {"axis": "x", "value": x}},
+            {"type": "abs", "data": {"axis": "y", "value": 8192}},
+            {"type": "btn", "data": {"button": "left", "down": down}},
+        ]
+        machine.monitor("input-send-event", events=events)
+
+    with machine.qemu_device("usb-wacom-tablet"):
+        device = machine.device_of(client)
+        moves = [(8192, False), (8192, True), (16384, True), (24576, True), (24576, False)]
+        ink = capture(
+            client, device, *(partial(send, *move) for move in moves), idle_timeout=3
+        ).ink()
+    machine.gone(client, device)
+    assert sorted(set(ink.x[ink.contact].round(1))) == [31.5, 63.0, 94.5]
+    assert set(ink.y[ink.contact].round(1)) == {23.6}
