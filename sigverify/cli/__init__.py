@@ -2,7 +2,7 @@
 
 from sigverify.commandline import run
 
-COMMANDS = ("enroll", "verify", "evaluate", "train", "convert", "show")
+COMMANDS = ("enroll", "verify", "evaluate", "experiment", "train", "convert", "show")
 
 
 def main() -> None:

@@ -1,0 +1,138 @@
+"""`sigverify experiment`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sigverify
+
+if TYPE_CHECKING:
+    from sigverify.evaluation import Writer
+    from sigverify.experiments.findings import Findings
+
+command = typer.Typer(
+    no_args_is_help=True,
+    help="""Repeats the experiments behind the committee and static verifiers on a corpus.
+
+    \b
+    Example:
+      sigverify experiment committee signatures/ --writers 10 --report committee.html
+    """,
+)
+
+Corpus = Annotated[list[Path], typer.Argument(help="Folders, as for `sigverify evaluate`.")]
+Writers = Annotated[int | None, typer.Option(min=1, help="Test only this many, chosen at random.")]
+Draws = Annotated[int, typer.Option(min=1, max=1000, help="Enrolments a writer.")]
+Seed = Annotated[int, typer.Option(min=0, help="Chooses writers, draws and first weights.")]
+Report = Annotated[Path | None, typer.Option(help="Write the tables and plots here, as HTML.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+@command.command()
+def committee(
+    corpus: Corpus,
+    writers: Writers = None,
+    repeats: Annotated[
+        int, typer.Option(min=1, max=100, help="Random starts a fold. The paper has 10.")
+    ] = 1,
+    draws: Draws = 10,
+    seed: Seed = 0,
+    report: Report = None,
+    json: Json = False,
+) -> None:
+    """NeuralSignX: cross-validation, principal components, and five-reference error rates.
+
+    \b
+    Example:
+      sigverify experiment committee signatures/ --writers 10 --repeats 10
+    """
+    from sigverify.experiments import heinen
+
+    everyone, tested = _read(corpus, writers, seed)
+    _run(
+        partial(heinen.run, everyone, tested, repeats=repeats, draws=draws, seed=seed), report, json
+    )
+
+
+@command.command()
+def static(
+    corpus: Corpus,
+    writers: Writers = None,
+    seed: Seed = 0,
+    report: Report = None,
+    json: Json = False,
+) -> None:
+    """The 1988 image networks, each with each source of negatives.
+
+    The report's pictures of weights show the outline of one writer's signature.
+
+    \b
+    Example:
+      sigverify experiment static signatures/ --report static.html
+    """
+    from sigverify.experiments import wilkinson
+
+    _run(partial(wilkinson.run, _read(corpus, writers, seed)[1], seed=seed), report, json)
+
+
+@command.command()
+def fusion(
+    corpus: Corpus,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model", "-m", help="A name or folder; repeat for folds [default: default]."
+        ),
+    ] = None,
+    draws: Draws = 10,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Mixes the committee's vote into another verifier's score, on writers it never saw.
+
+    \b
+    Example:
+      sigverify experiment fusion signatures/ -m fold0 -m fold1 -m fold2 -m fold3
+    """
+    from sigverify.experiments.fusion import run
+
+    verifiers = [sigverify.load(name) for name in model or ["default"]]
+    _run(partial(run, _read(corpus, None, seed)[1], verifiers, draws=draws, seed=seed), None, json)
+
+
+def _read(
+    corpus: list[Path], count: int | None, seed: int
+) -> tuple[list["Writer"], list["Writer"]]:
+    """All the writers, and those to test."""
+    import numpy as np
+
+    from sigverify.evaluation import read_corpus
+
+    everyone = read_corpus(*corpus)
+    tested = [writer for writer in everyone if writer.fold is not None] or everyone
+    chosen = np.random.default_rng(seed).permutation(len(tested))[:count]
+    return everyone, [tested[index] for index in sorted(chosen)]
+
+
+def _run(experiment: Callable[..., "Findings"], report: Path | None, json: bool) -> None:
+    import msgspec
+
+    from sigverify.cli.display import print_tables, progress_bar
+    from sigverify.evaluation import plots
+    from sigverify.formats import save
+
+    if report:
+        plots.new_axes("")  # A missing extra should stop the run before it starts, not after.
+    with progress_bar() as progress:
+        findings = experiment(progress=progress)
+    if json:
+        print(msgspec.json.encode(findings.figures).decode())
+    else:
+        print(findings.title)
+        print_tables(figures.table() for figures in findings.figures)
+    if report:
+        save(findings.html().encode(errors="replace"), report)
+        typer.echo(f"Wrote {report}", err=True)

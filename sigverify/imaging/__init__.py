@@ -1,0 +1,1 @@
+"""Signatures as pictures: drawing them, finding the ink in a scan, and comparing its lines."""

@@ -1,0 +1,176 @@
+"""NeuralSignX (Heinen, Engel and Osório): three specialists of five small networks a signer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigverify import copies
+from sigverify.calibration import REPLAYED, retry
+from sigverify.errors import TemplateError
+from sigverify.kernels.jit import Singles
+from sigverify.kernels.perceptron import Perceptron
+from sigverify.quality import retry_reason
+from sigverify.signature import Ink, require_dynamics
+from sigverify.storage import load_model, pack_template, require_same_model, unpack_template
+from sigverify.verifier import MAX_LEARNED, MAX_REFERENCES, OperatingPoint, Result
+from sigverify.verifiers import per_signer
+from sigverify.verifiers.committee_features import (
+    COUNT,
+    CROSSINGS,
+    DENSITY,
+    MOTION,
+    Motion,
+    features,
+)
+from sigverify.verifiers.per_signer import Cohort, Thresholds
+from sigverify.verifiers.references import usable
+
+EPOCHS = 1000
+DECAY = 0.5
+"""Strong, or the networks would learn the quirks of generated negatives and nothing else."""
+VARIANTS = 64
+SAME_WRITER = 1.3
+"""The root mean square difference of standardised features, past which two hands differ."""
+
+
+@dataclass(frozen=True)
+class Committee:
+    """Specialists that each see some of the features, and vote by the mean of their outputs."""
+
+    specialists: tuple[tuple[slice, Perceptron], ...]
+    copies: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.copies, sum(network.size for _, network in self.specialists)
+
+    def fit(
+        self, examples: Singles, targets: ArrayLike, rng: np.random.Generator, decay: float
+    ) -> Singles:
+        return np.hstack(
+            [
+                network.fit_rprop(
+                    examples[:, part], targets, rng, copies=self.copies, epochs=EPOCHS, decay=decay
+                )
+                for part, network in self.specialists
+            ]
+        )
+
+    def vote(self, weights: Singles, examples: Singles) -> Singles:
+        """0..1 for each row of `examples`."""
+        ends = np.cumsum([network.size for _, network in self.specialists])
+        outputs = [
+            network.respond(copy[end - network.size : end], examples[:, part])[:, 0]
+            for (part, network), end in zip(self.specialists, ends, strict=True)
+            for copy in weights
+        ]
+        votes: Singles = np.mean(outputs, axis=0)
+        return votes
+
+
+COMMITTEE = Committee(
+    (
+        (DENSITY, Perceptron.wired(48, 2)),
+        (CROSSINGS, Perceptron.wired(26, 3)),
+        (MOTION, Perceptron.wired(12, 4)),
+    ),
+    copies=5,
+)
+SINGLE_NETWORK = Committee(((slice(0, COUNT), Perceptron.wired(COUNT, 5)),), copies=1)
+"""The paper's baseline."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CommitteeTemplate:
+    model_id: str
+    weights: Singles
+    fingerprints: tuple[bytes, ...]
+    """Of the signatures that it was trained on, to know a replay of one."""
+
+    def to_bytes(self) -> bytes:
+        prints = np.array([np.frombuffer(entry, np.uint8) for entry in self.fingerprints])
+        return pack_template(self.model_id, {"weights": self.weights, "fingerprints": prints})
+
+
+@dataclass(frozen=True)
+class Method:
+    """Everything but the thresholds."""
+
+    cohort: Cohort
+    committee: Committee = COMMITTEE
+
+    @staticmethod
+    def prepare(ink: Ink) -> Motion:
+        return Motion.of(require_dynamics(ink))
+
+    def build(self, motions: Sequence[Motion]) -> Singles:
+        examples, targets = self.examples(motions)
+        return self.committee.fit(examples, targets, per_signer.generator_for(examples), DECAY)
+
+    def examples(self, motions: Sequence[Motion]) -> tuple[Singles, list[int]]:
+        """The references and near variants, against far, slow variants and synthetic writers."""
+        rng = per_signer.generator_for(motions[0].places)
+        turns = [motions[nth % len(motions)] for nth in range(VARIANTS)]
+        # Signers speed up with practice, and forgers are slow.
+        near = [m.distorted(rng, 2, rng.lognormal(-0.1, 0.15)) for m in turns[len(motions) :]]
+        far = [m.distorted(rng, 5, rng.uniform(1.2, 2.2)) for m in turns]
+        examples = np.vstack([self.standard([*motions, *near, *far]), self.cohort.examples])
+        return examples, [1] * VARIANTS + [0] * (len(examples) - VARIANTS)
+
+    def distance(self, weights: Singles, motion: Motion) -> float:
+        return 1 - float(self.committee.vote(weights, self.standard([motion]))[0])
+
+    def standard(self, motions: Sequence[Motion]) -> Singles:
+        return self.cohort.standardise(np.array([features(motion) for motion in motions]))
+
+
+class CommitteeVerifier:
+    def __init__(self, folder: Path) -> None:
+        model = load_model(folder)
+        self.name, self.model_id, self.trained_on = model.name, model.id, model.trained_on
+        self.method = Method(Cohort.of(model, COUNT))
+        self._thresholds = model.settings_as(Thresholds)
+
+    def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> CommitteeTemplate:
+        signatures = usable(references)
+        signatures += [
+            s for s in map(require_dynamics, learned[-MAX_LEARNED:]) if not retry_reason(s)
+        ]
+        prints = tuple(map(copies.fingerprint, signatures))
+        repeated = [copies.is_copy(prints[nth], prints[:nth]) for nth in range(len(references))]
+        per_signer.set_aside(["a copy of another" if copy else None for copy in repeated])
+        motions = list(map(Motion.of, signatures))
+        own = self.method.standard(motions[: len(references)])
+        per_signer.require_one_writer(((own[:, None] - own) ** 2).mean(2) < SAME_WRITER**2)
+        return CommitteeTemplate(self.model_id, self.method.build(motions), prints)
+
+    def verify(
+        self,
+        template: CommitteeTemplate,
+        signature: Ink,
+        operating_point: OperatingPoint = OperatingPoint.BALANCED,
+    ) -> Result:
+        require_same_model(self.model_id, template.model_id)
+        signature = require_dynamics(signature)
+        if reason := retry_reason(signature):
+            return retry(reason)
+        if copies.is_copy(copies.fingerprint(signature), template.fingerprints):
+            return REPLAYED
+        distance = self.method.distance(template.weights, Motion.of(signature))
+        return self._thresholds.at(len(template.fingerprints)).result(distance, operating_point)
+
+    def template_from_bytes(self, data: bytes) -> CommitteeTemplate:
+        match unpack_template(self.model_id, data):
+            case {"weights": weights, "fingerprints": prints} if (
+                (weights.dtype, weights.shape) == (np.float32, COMMITTEE.shape)
+                and (prints.dtype, prints.shape[1:]) == (np.uint8, (copies.FINGERPRINT_BYTES,))
+                and 1 <= len(prints) <= MAX_REFERENCES + MAX_LEARNED
+            ):
+                return CommitteeTemplate(self.model_id, weights, tuple(map(bytes, prints)))
+        raise TemplateError("the template is damaged (malformed contents)")
+
+
+load = CommitteeVerifier
