@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from sigverify.kernels.features import contact_span
 from sigverify.kernels.jit import helper, kernel
 from sigverify.signature import Floats, Signature
 
@@ -45,11 +46,7 @@ def _trace(
 ) -> None:
     """Averages the ink over each step, so that neither noise nor the pad's rate matters."""
     out[0] = VERSION
-    first, last = 0, len(t) - 1
-    while first < last and not contact[first]:
-        first += 1
-    while first < last and not contact[last]:
-        last -= 1
+    first, last = contact_span(contact)
     if first >= last:
         return
     means = np.zeros(2 * _STEPS)

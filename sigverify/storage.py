@@ -53,7 +53,7 @@ class Model:
 
     def settings_as(self, kind: type[SettingsT]) -> SettingsT:
         try:
-            return msgspec.convert(self.settings, kind)
+            return msgspec.convert(self.settings, kind, str_keys=True)
         except msgspec.ValidationError as error:
             raise ModelError(f"model {self.name!r} has wrong settings: {error}") from None
 

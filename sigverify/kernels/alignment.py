@@ -34,9 +34,14 @@ class Bank:
 
     def paths(self, frames: Singles) -> tuple[Singles, Indices]:
         """The costs, and for each step of each path, last first: reference, frame, its frame."""
-        return self._align(frames, True)
+        return self._align(frames, True)[:2]
 
-    def _align(self, frames: Singles, trace: bool) -> tuple[Singles, Indices]:
+    def shares(self, frames: Singles) -> tuple[Singles, Indices]:
+        """What each frame adds to each path's cost (references x frames), and the paths' steps."""
+        _, steps, shares = self._align(frames, True)
+        return shares, steps
+
+    def _align(self, frames: Singles, trace: bool) -> tuple[Singles, Indices, Singles]:
         if frames.ndim != 2 or frames.shape[1] != self.channels or not len(frames):
             raise ValueError("the frames do not fit the references")
         return _align(frames, self._panels, self.lengths, self._penalty, trace)
@@ -78,7 +83,7 @@ def _interleave(frames: Singles, lengths: Indices) -> Singles:
 @kernel
 def _align(
     frames: Singles, panels: Singles, lengths: Indices, penalty: float, trace: bool
-) -> tuple[Singles, Indices]:
+) -> tuple[Singles, Indices, Singles]:
     count, channels = frames.shape
     query = np.zeros((count + ROWS) * channels, np.float32)
     norms = np.zeros(count, np.float32)
@@ -92,6 +97,7 @@ def _align(
     for reference in range(len(lengths) if trace else 0):
         most += count + lengths[reference]
     steps, taken, offset = np.empty((most, 3), np.int64), 0, 0
+    shares = np.zeros((len(lengths), count if trace else 0), np.float32)
     kept = count + 1 if trace else 2
 
     for first in range(0, len(lengths), GROUP):
@@ -134,6 +140,9 @@ def _align(
                 taken += 1
                 up, left = sums[at - line] + penalty, sums[at - lanes] + penalty
                 both = sums[at - line - lanes] <= min(up, left)
-                rises, slides = int(both or up <= left), int(both or up > left)
-                i, j, at = i - rises, j - slides, at - rises * line - slides * lanes
-    return totals, steps[:taken]
+                upward = up <= left
+                rises, slides = int(both | upward), int(both | (not upward))
+                before = at - rises * line - slides * lanes
+                shares[first + lane, i] += sums[at] - sums[before]
+                i, j, at = i - rises, j - slides, before
+    return totals, steps[:taken], shares

@@ -22,9 +22,13 @@ def shipped_models() -> list[str]:
     return sorted(manifest.parent.name for manifest in MODELS.glob("*/model.json"))
 
 
+def folder_of(name: str | os.PathLike[str]) -> Path:
+    return MODELS / name if isinstance(name, str) and name in shipped_models() else Path(name)
+
+
 def load(name: str | os.PathLike[str] = "default") -> Verifier[Any]:
     """A shipped model by name, or the model in a folder that `sigverify train` wrote."""
-    folder = MODELS / name if isinstance(name, str) and name in shipped_models() else Path(name)
+    folder = folder_of(name)
     try:
         method = msgspec.json.decode((folder / "model.json").read_bytes(), type=_Manifest).method
     except (FileNotFoundError, NotADirectoryError):

@@ -1,0 +1,213 @@
+"""From a pad's samples to an even track, and from a track to the network's input."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigverify.errors import SignatureError
+from sigverify.kernels.jit import Singles, helper, kernel
+from sigverify.signature import Floats, Signature
+
+RATE = 100.0
+MAX_STEPS = 1200
+"""A signature of over 12 s is tracked at a lower rate, which bounds the cost of a verdict."""
+MIN_STEPS = 8
+X, Y, PRESSURE, DOWN = range(4)
+OUTLINE_POINTS = 32
+CHANNELS = 16
+
+_FAR = 4.0
+"""A hovering pen that strays further than this many signature sizes is held there."""
+_REACH = 4
+_GAUSSIAN = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / 1.6) ** 2)
+SMOOTHING = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
+"""Taps at twice RATE: half power at 16 Hz."""
+
+
+@helper
+def contact_span(contact: NDArray[np.bool_]) -> tuple[int, int]:
+    """The first and last points with the pen down; not in order if there are under two."""
+    first, last = 0, len(contact) - 1
+    while first < last and not contact[first]:
+        first += 1
+    while first < last and not contact[last]:
+        last -= 1
+    return first, last
+
+
+def resample(t, x, y, contact, pressure, hover, lift):  # type: ignore[no-untyped-def]
+    return _resample(
+        t,
+        x,
+        y,
+        contact,
+        np.append(np.diff(t) <= lift, False) & contact & np.roll(contact, -1),
+        pressure,
+        hover,
+    )
+
+
+def track_of(signature: Signature, hover: bool) -> Singles:
+    """The rows X, Y, PRESSURE and DOWN at RATE, from first to last contact, through the lifts.
+
+    Hover points count only with `hover`. The track starts at the origin and has unit size.
+    """
+    s = signature
+    pressure = s.t if s.pressure is None else s.pressure
+    track = _resample(s.t, s.x, s.y, s.contact, s.joined(), pressure, hover)
+    if not track.size:
+        raise SignatureError("a signature needs two points with the pen down")
+    if s.pressure is None:
+        track[PRESSURE] = 0
+    return track
+
+
+@kernel
+def _resample(
+    t: Floats,
+    x: Floats,
+    y: Floats,
+    contact: NDArray[np.bool_],
+    joined: NDArray[np.bool_],
+    pressure: Floats,
+    hover: bool,
+) -> Singles:
+    first, last = contact_span(contact)
+    if first >= last:
+        return np.empty((4, 0), np.float32)
+    size = 1e-100
+    for k in range(first, last + 1):
+        size = max(size, contact[k] * (abs(x[k] - x[first]) + abs(y[k] - y[first])))
+    seconds = t[last] - t[first]
+    steps = min(max(int(seconds * RATE + 1.5), MIN_STEPS), MAX_STEPS)
+    fine = np.empty((4, 2 * steps - 1 + 2 * _REACH), np.float32)
+    tick, a, b = seconds / (2 * steps - 2), first, first
+    for k in range(fine.shape[1]):
+        now = t[first] + tick * min(max(k - _REACH, 0), 2 * steps - 2)
+        while b < last and (t[b] < now or b == first):
+            a, b = b, b + 1
+            while not (hover or contact[b]):
+                b += 1
+        along = (now - t[a]) / (t[b] - t[a])
+        down = joined[a]
+        fine[X, k] = min(max((x[a] - x[first] + along * (x[b] - x[a])) / size, -_FAR), _FAR)
+        fine[Y, k] = min(max((y[a] - y[first] + along * (y[b] - y[a])) / size, -_FAR), _FAR)
+        fine[PRESSURE, k] = down * (pressure[a] + along * (pressure[b] - pressure[a]))
+        fine[DOWN, k] = down
+    track = np.empty((4, steps), np.float32)
+    for row in range(4):
+        for step in range(steps):
+            total = np.float32(0)
+            for tap in range(len(SMOOTHING)):
+                total += SMOOTHING[tap] * fine[row, np.uint64(2 * step + tap)]
+            track[row, step] = total
+    return track
+
+
+@kernel
+def outline(track: Singles) -> NDArray[np.complex128]:
+    """Points at even steps along the path, centred and of unit norm, for comparing tilts."""
+    steps = track.shape[1]
+    travelled = np.zeros(steps)
+    for k in range(1, steps):
+        dx, dy = track[X, k] - track[X, k - 1], track[Y, k] - track[Y, k - 1]
+        travelled[k] = travelled[k - 1] + np.sqrt(dx * dx + dy * dy) + 1e-12
+    points, k, centre, norm = np.zeros(OUTLINE_POINTS, np.complex128), 1, 0j, 1e-30
+    for point in range(OUTLINE_POINTS):
+        goal = travelled[-1] * (point + 0.5) / OUTLINE_POINTS
+        while k < steps - 1 and travelled[k] < goal:
+            k += 1
+        back = (travelled[k] - goal) / (travelled[k] - travelled[k - 1])
+        x = track[X, k] - back * (track[X, k] - track[X, k - 1])
+        y = track[Y, k] - back * (track[Y, k] - track[Y, k - 1])
+        points[point] = complex(x, y)
+        centre += points[point] * (1 / OUTLINE_POINTS)
+    for point in range(OUTLINE_POINTS):
+        points[point] -= centre
+        norm += points[point].real ** 2 + points[point].imag ** 2
+    for point in range(OUTLINE_POINTS):
+        points[point] *= 1 / np.sqrt(norm)
+    return points
+
+
+@helper
+def _slope(values: Singles, out: Singles) -> None:
+    for k in range(len(values) - 2):
+        out[k + 1] = np.float32(0.5) * (values[k + 2] - values[k])
+    out[0], out[-1] = values[1] - values[0], values[-1] - values[-2]
+
+
+@helper
+def _standardise(values: Singles) -> None:
+    mean = variance = np.float32(0)
+    for k in range(len(values)):
+        mean += values[k]
+    mean /= np.float32(len(values))
+    for k in range(len(values)):
+        variance += (values[k] - mean) * (values[k] - mean)
+    scale = np.float32(1 / np.sqrt(variance / len(values) + 1e-4))
+    for k in range(len(values)):
+        values[k] = (values[k] - mean) * scale
+
+
+@kernel
+def features(track: Singles, towards: complex, pressure: bool) -> Singles:
+    """Steps x CHANNELS, after turning the track by the angle of `towards`."""
+    f, steps = np.float32, track.shape[1]
+    rows = np.zeros((CHANNELS, steps), np.float32)
+    x, y, vx, vy, speed, cos, sin = rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
+    along, across, turning, radius = rows[7], rows[8], rows[9], rows[10]
+    force, push, down, pace, progress = rows[11], rows[12], rows[13], rows[14], rows[15]
+    length = abs(towards)
+    c, s = (f(towards.real / length), f(towards.imag / length)) if length else (f(1), f(0))
+    for k in range(steps):
+        x[k], y[k] = c * track[X, k] - s * track[Y, k], s * track[X, k] + c * track[Y, k]
+    _slope(x, vx)
+    _slope(y, vy)
+    travelled = pressed = inked = f(1e-6)
+    for k in range(steps):
+        travelled += np.sqrt(vx[k] * vx[k] + vy[k] * vy[k]) * track[DOWN, k]
+        pressed += track[PRESSURE, k]
+        inked += track[DOWN, k]
+    unit = inked / travelled
+    for k in range(steps):
+        x[k], y[k], vx[k], vy[k] = x[k] * unit, y[k] * unit, vx[k] * unit, vy[k] * unit
+    _slope(vx, along)
+    _slope(vy, across)
+    for k in range(steps):
+        speed[k] = np.sqrt(vx[k] * vx[k] + vy[k] * vy[k])
+    for k in range(steps):
+        cos[k], sin[k] = vx[k] / (speed[k] + f(0.05)), vy[k] / (speed[k] + f(0.05))
+    for k in range(steps):
+        ax, ay = along[k], across[k]
+        along[k], across[k] = ax * cos[k] + ay * sin[k], ay * cos[k] - ax * sin[k]
+    for k in range(steps):
+        turning[k] = across[k] / (speed[k] + f(0.1))
+    for k in range(steps):
+        radius[k] = (speed[k] + f(0.05)) / (speed[k] + f(0.15) + f(5) * abs(turning[k]))
+    for k in range(steps):
+        down[k] = f(2) * track[DOWN, k] - f(1.5)
+        pace[k] = f(2) * np.sqrt(speed[k]) - f(2)
+        progress[k] = f(3) * f(k) / f(steps - 1) - f(1.5)
+    for k in range(steps if pressure else 0):
+        force[k] = track[PRESSURE, k] * inked / pressed
+    _slope(force, push)
+    for row in range(13):
+        _standardise(rows[row])
+    result = np.empty((steps, CHANNELS), np.float32)
+    for k in range(steps):
+        for row in range(CHANNELS):
+            result[k, row] = rows[row, k]
+    return result
+
+
+@kernel
+def pressure_level(track: Singles) -> float:
+    """The log of the mean pressure; NaN if there is none, or if it only mirrors contact."""
+    pressed = inked = varied = 0.0
+    for k in range(track.shape[1]):
+        pressed += track[PRESSURE, k]
+        inked += track[DOWN, k]
+    mean = pressed / max(inked, 1e-9)
+    for k in range(track.shape[1]):
+        varied += abs(track[PRESSURE, k] - mean * track[DOWN, k])
+    return float(np.log(mean)) if mean > 0 and varied > 1e-3 * pressed else np.nan

@@ -1,0 +1,106 @@
+"""A signature as the network sees it, and the frames that the network makes of it."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sigverify.errors import ModelError
+from sigverify.kernels.features import CHANNELS, features, outline, pressure_level, track_of
+from sigverify.kernels.jit import Singles, kernel
+from sigverify.kernels.network import Activation, Layer, Network
+from sigverify.signature import Signature
+from sigverify.storage import Arrays
+
+STRIDE = 2
+PLAIN_CHANNELS = 12
+PLAIN_WEIGHT = 0.5 / math.sqrt(PLAIN_CHANNELS)
+"""A frame ends with the first input channels, which tell strangers apart with no training."""
+
+Outline = NDArray[np.complex128]
+
+
+class View(NamedTuple):
+    """Which of a pad's optional abilities a comparison uses."""
+
+    pressure: bool
+    hover: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """One signature's track, with or without its hover points."""
+
+    track: Singles
+    outline: Outline
+    level: float
+    """The log of the mean pressure, or NaN if the pad has none."""
+
+    @classmethod
+    def of(cls, signature: Signature, hover: bool) -> "Trace":
+        return cls.along(track_of(signature, hover))
+
+    @classmethod
+    def along(cls, track: Singles) -> "Trace":
+        return cls(track, outline(track), pressure_level(track))
+
+    @property
+    def has_pressure(self) -> bool:
+        return not math.isnan(self.level)
+
+    def inputs(self, upright: Outline, pressure: bool) -> Singles:
+        """The network's input, after turning the signature to lie as `upright` does."""
+        return features(self.track, complex(np.vdot(self.outline, upright)), pressure)
+
+
+class Encoder:
+    """The network. Only its input is padded, so that training can join signatures end to end."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        try:
+            pairs = [(arrays[f"{n}.weight"], arrays[f"{n}.bias"]) for n in range(len(arrays) // 2)]
+            widths = [weight.shape[2] for weight, _ in pairs]
+            fits = pairs[0][0].shape[1] == CHANNELS and all(width % 2 for width in widths)
+        except (KeyError, IndexError):
+            fits = False
+        if not fits:
+            raise ModelError("the model's arrays are not this release's network")
+        self.network = Network(
+            [
+                Layer(
+                    weight,
+                    bias,
+                    stride=1 if n else STRIDE,
+                    padding=0 if n else reach(widths),
+                    activation=Activation.RELU if n < len(pairs) - 1 else Activation.NONE,
+                )
+                for n, (weight, bias) in enumerate(pairs)
+            ]
+        )
+
+    def __call__(self, inputs: Singles) -> Singles:
+        return _frames(self.network(inputs), inputs)
+
+
+def reach(widths: list[int]) -> int:
+    """How many input steps a frame sees on each side."""
+    return widths[0] // 2 + STRIDE * sum(width // 2 for width in widths[1:])
+
+
+@kernel
+def _frames(outputs: Singles, inputs: Singles) -> Singles:
+    """Each output scaled to unit length, followed by the plain channels."""
+    count, learned = outputs.shape
+    frames = np.empty((count, learned + PLAIN_CHANNELS), np.float32)
+    for i in range(count):
+        norm = np.float32(1e-12)
+        for channel in range(learned):
+            norm += outputs[i, channel] * outputs[i, channel]
+        scale = np.float32(1) / np.sqrt(norm)
+        for channel in range(learned):
+            frames[i, channel] = outputs[i, channel] * scale
+        for channel in range(PLAIN_CHANNELS):
+            frames[i, learned + channel] = inputs[i * STRIDE, channel] * np.float32(PLAIN_WEIGHT)
+    return frames
