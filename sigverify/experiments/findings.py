@@ -12,8 +12,6 @@ from sigverify.evaluation.study import Table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Progress = Callable[[str, int, int], None]
-
 
 class Figures(msgspec.Struct):
     title: str

@@ -10,8 +10,9 @@ import numpy as np
 from sigverify.evaluation import Kind, Outcome, Protocol, Visit, Writer, evaluate_scorer
 from sigverify.evaluation.metrics import eer
 from sigverify.evaluation.protocols import assign
-from sigverify.experiments.findings import Figures, Findings, Progress
+from sigverify.experiments.findings import Figures, Findings
 from sigverify.signature import Floats, Ink
+from sigverify.training import Report
 from sigverify.training.per_signer import committee_cohort, motions
 from sigverify.verifier import Verdict, Verifier
 from sigverify.verifiers.committee import Method
@@ -26,7 +27,7 @@ def run(
     *,
     draws: int,
     seed: int,
-    progress: Progress,
+    progress: Report,
 ) -> Findings:
     """Mixes the verifier's log odds with the vote, each divided by its standard deviation."""
     groups = assign(writers, verifiers)

@@ -9,9 +9,10 @@ import numpy as np
 from sigverify.errors import SigverifyError
 from sigverify.evaluation import Kind, Protocol, Visit, Writer, evaluate_scorer, plots
 from sigverify.evaluation.metrics import eer
-from sigverify.experiments.findings import Figures, Findings, Progress
+from sigverify.experiments.findings import Figures, Findings
 from sigverify.kernels.jit import Indices, Singles
 from sigverify.signature import Floats
+from sigverify.training import Report
 from sigverify.training.per_signer import committee_cohort, motions
 from sigverify.verifiers.committee import COMMITTEE, SINGLE_NETWORK, Committee, Method
 from sigverify.verifiers.committee_features import CROSSINGS, DENSITY, MOTION, Motion, features
@@ -39,7 +40,7 @@ def run(
     repeats: int,
     draws: int,
     seed: int,
-    progress: Progress,
+    progress: Report,
 ) -> Findings:
     """Every signature of `corpus` but a tested writer's genuine ones is a negative for them."""
     parts = [motions(part) for writer in corpus for part in (writer.genuine, writer.forged)]
@@ -106,7 +107,7 @@ def shop_scores(method: Method, references: list[Motion], tests: list[Motion]) -
     return method.committee.vote(method.build(references), method.standard(tests))
 
 
-def _in_a_shop(writers: Sequence[Writer], draws: int, seed: int, progress: Progress) -> Figures:
+def _in_a_shop(writers: Sequence[Writer], draws: int, seed: int, progress: Report) -> Figures:
     """Five references and no real negatives, as the `committee` verifier enrols."""
     cohort = Cohort(committee_cohort(seed))
     legible = [writer for writer in writers if _all_legible(writer)]

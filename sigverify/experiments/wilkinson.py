@@ -12,7 +12,7 @@ import numpy as np
 from sigverify.errors import SigverifyError
 from sigverify.evaluation import Kind, Writer, equal_error_rate, plots
 from sigverify.evaluation.metrics import error_curve
-from sigverify.experiments.findings import Figures, Findings, Progress
+from sigverify.experiments.findings import Figures, Findings
 from sigverify.imaging.bitmap_networks import (
     CONFIGURATIONS,
     HEIGHT,
@@ -25,6 +25,7 @@ from sigverify.imaging.bitmap_networks import (
 from sigverify.imaging.tracing import Illegible, trace
 from sigverify.kernels.jit import Singles
 from sigverify.signature import Floats, Ink
+from sigverify.training import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,7 +64,7 @@ class _Subject:
         }
 
 
-def run(writers: Sequence[Writer], *, seed: int, progress: Progress) -> Findings:
+def run(writers: Sequence[Writer], *, seed: int, progress: Report) -> Findings:
     rng = np.random.default_rng(seed)
     subjects = _subjects(writers, rng, progress)
     results: dict[str, dict[str, list[Outputs]]] = defaultdict(lambda: defaultdict(list))
@@ -101,7 +102,7 @@ def run(writers: Sequence[Writer], *, seed: int, progress: Progress) -> Findings
 
 
 def _subjects(
-    writers: Sequence[Writer], rng: np.random.Generator, progress: Progress
+    writers: Sequence[Writer], rng: np.random.Generator, progress: Report
 ) -> list[_Subject]:
     traced = []
     for done, writer in enumerate(writers):

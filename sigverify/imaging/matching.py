@@ -56,7 +56,7 @@ class Outline:
 
     @cached_property
     def _rows(self) -> Singles:
-        return self.packed / _PACKED_UNIT
+        return self.packed.astype(np.float32) / _PACKED_UNIT
 
     @cached_property
     def _keys(self) -> Indices:
@@ -140,7 +140,8 @@ def _align(outline: Outline, reference: Outline, coarse: Singles, warped: Single
         pull = weighted @ (reference.places.take(theirs, 1) - places.take(ours, 1)).T
         penalties = np.full(len(normal), bending, np.float32)
         penalties[:3] = 0.02, 0.02, 1e-4
-        warped = places + np.linalg.solve(normal + np.diag(penalties), pull).T @ basis.T
+        moves = np.linalg.solve(normal + np.diag(penalties), pull).astype(np.float32)
+        warped = places + moves.T @ basis.T
     return warped
 
 

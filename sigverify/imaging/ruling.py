@@ -22,7 +22,7 @@ def printed(points: Floats, angles: Floats) -> Mask:
     found = np.zeros(len(points), np.bool_)
     level = np.abs(angles) < 0.6
     extent = np.ptp(x) + 1
-    ends = []
+    ends: list[Floats] = []
     while len(ends) < MAX_LINES and (candidates := level & ~found).sum() > MIN_LENGTH:
         slope, gaps = _straightest(x, y, candidates)
         on = np.flatnonzero(candidates & (gaps < 1.2))

@@ -60,9 +60,9 @@ def describe(points: Singles, angles: Singles, keys: Indices, cell: float) -> Si
             row, column = int(y) + 2 * (nth // CELLS), int(x) + 2 * (nth % CELLS)
             source, target = np.uint64(row * down + column * across), np.uint64(nth * DIRECTIONS)
             for d in range(east):
-                j = source + d
-                upper = ink[j] * (_ONE - fx) + ink[j + east] * fx
-                lower = ink[j + south] * (_ONE - fx) + ink[j + south + east] * fx
+                here = source + np.uint64(d)
+                upper = ink[here] * (_ONE - fx) + ink[here + east] * fx
+                lower = ink[here + south] * (_ONE - fx) + ink[here + south + east] * fx
                 patches[k, target + d] = upper * (_ONE - fy) + lower * fy
         energy = np.float32(1e-9)
         for c in range(PATCH):

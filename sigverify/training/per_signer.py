@@ -13,15 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigverify import synthesis
-from sigverify.calibration import Calibration
 from sigverify.errors import SigverifyError
-from sigverify.evaluation import Writer, trained_on
+from sigverify.evaluation import Kind, Outcome, Writer, trained_on
 from sigverify.evaluation.degradations import scanned
+from sigverify.evaluation.protocols import Trial
+from sigverify.evaluation.thresholds import cautious_calibration
 from sigverify.imaging.matching import Outline
 from sigverify.imaging.tracing import Illegible
 from sigverify.quality import retry_reason
 from sigverify.signature import Ink, require_dynamics
 from sigverify.storage import save_model
+from sigverify.training import Report
 from sigverify.verifiers import committee, static
 from sigverify.verifiers.committee_features import Motion, features
 from sigverify.verifiers.per_signer import Cohort, Thresholds
@@ -33,8 +35,6 @@ SYNTHETIC_WRITERS = 30
 MIN_FORGERIES = 20
 _SEEDS = 1 << 40
 """Synthetic writers are numbered from here, far from those that tests and the simulator use."""
-
-Report = Callable[[str, int, int], None]
 
 
 def train(name: str, writers: Sequence[Writer], seed: int, folder: Path, report: Report) -> None:
@@ -80,20 +80,24 @@ def _calibrate(
     """Each writer is their genuine and their forged signatures, as `method` prepares them."""
     fitted = {}
     for step, count in enumerate(REFERENCES):
-        skilled, random = [], []
+        outcome = Outcome()
         for index, (genuine, forged) in enumerate(writers):
             report("Calibrating", step * len(writers) + index, len(REFERENCES) * len(writers))
-            if len(genuine) < count:
+            if len(genuine) < count or not forged:
                 continue
             template = method.build(genuine[:count])
             others = [own for own, _ in writers if own and own is not genuine]
             strangers = [others[nth] for nth in rng.permutation(len(others))[:STRANGERS]]
-            skilled += [method.distance(template, ink) for ink in forged]
-            random += [method.distance(template, own[rng.integers(len(own))]) for own in strangers]
-        if len(skilled) >= MIN_FORGERIES:
-            fitted[count] = Calibration.fit(skilled, random or None)
+            tests = forged + [own[rng.integers(len(own))] for own in strangers]
+            kinds = np.repeat([Kind.SKILLED, Kind.RANDOM], [len(forged), len(strangers)])
+            scores = -np.array([method.distance(template, test) for test in tests])
+            outcome.trials.append(Trial(str(index), tests, kinds, scores, {}, np.isnan(scores), 0))
+        if len(outcome.trials) > 1 and len(outcome.scores(Kind.SKILLED)) >= MIN_FORGERIES:
+            fitted[count] = cautious_calibration(outcome)
     if not fitted:
-        raise SigverifyError(f"setting thresholds takes at least {MIN_FORGERIES} skilled forgeries")
+        raise SigverifyError(
+            f"setting thresholds takes two writers with {MIN_FORGERIES} skilled forgeries in all"
+        )
     return Thresholds(list(fitted), list(fitted.values()))
 
 

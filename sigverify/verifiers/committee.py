@@ -165,8 +165,8 @@ class CommitteeVerifier:
     def template_from_bytes(self, data: bytes) -> CommitteeTemplate:
         match unpack_template(self.model_id, data):
             case {"weights": weights, "fingerprints": prints} if (
-                (weights.dtype, weights.shape) == (np.float32, COMMITTEE.shape)
-                and (prints.dtype, prints.shape[1:]) == (np.uint8, (copies.FINGERPRINT_BYTES,))
+                (weights.dtype.name, weights.shape) == ("float32", COMMITTEE.shape)
+                and (prints.dtype.name, prints.shape[1:]) == ("uint8", (copies.FINGERPRINT_BYTES,))
                 and 1 <= len(prints) <= MAX_REFERENCES + MAX_LEARNED
             ):
                 return CommitteeTemplate(self.model_id, weights, tuple(map(bytes, prints)))

@@ -41,7 +41,9 @@ class Motion:
         times = np.linspace(t[0], t[-1], min(round(seconds * RATE) + 2, MAX_SAMPLES))
         edges = signature.t[[end for stroke in strokes for end in (stroke.start, stroke.stop - 1)]]
         down = np.searchsorted(edges, (times[1:] + times[:-1]) / 2) % 2 == 1
-        return cls(np.interp(times, t, places), down, seconds, len(strokes) - 1)
+        return cls(
+            np.asarray(np.interp(times, t, places), complex), down, seconds, len(strokes) - 1
+        )
 
     def distorted(self, rng: np.random.Generator, amount: float, slowness: float) -> "Motion":
         """Sheared, bent and unevenly timed. An `amount` of 1 is about a writer's own variation."""

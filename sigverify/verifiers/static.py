@@ -93,8 +93,8 @@ def _spread(outlines: Sequence[Outline], check: int) -> float:
         costs[row, others] = [ours.mean() + theirs for ours, theirs in comparisons]
         differences.append(difference(comparisons))
     if check:
-        copies = np.tril(costs[:check, :check] < SAME_INK, -1).any(1)
-        per_signer.set_aside(["a copy of another" if copy else None for copy in copies])
+        copies = np.tril(costs[:check, :check] < SAME_INK, -1)
+        per_signer.set_aside(["a copy of another" if row.any() else None for row in copies])
         per_signer.require_one_writer(costs[:check, :check] < SAME_WRITER)
     return float(np.exp(np.log(np.clip(differences, *SPREADS)).mean()))
 
@@ -132,7 +132,7 @@ class StaticVerifier:
     def template_from_bytes(self, data: bytes) -> StaticTemplate:
         match unpack_template(self.model_id, data):
             case {"outlines": packed, "lengths": lengths, "spread": spread, "weights": weights} if (
-                (packed.dtype, lengths.dtype, weights.dtype) == (np.int16, np.uint16, np.float32)
+                [array.dtype.char for array in (packed, lengths, weights)] == ["h", "H", "f"]
                 and (lengths.ndim, spread.ndim, weights.shape) == (1, 0, (NEURON.size,))
                 and 1 <= len(lengths) <= MAX_REFERENCES + MAX_LEARNED
                 and 0 < lengths.min() <= lengths.max() <= matching.MAX_POINTS

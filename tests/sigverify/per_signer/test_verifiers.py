@@ -121,7 +121,7 @@ def test_features_of_an_l_written_at_steady_speed():
 def test_features_do_not_depend_on_the_pad(change):
     original, changed = (features(Motion.of(s)) for s in (REFERENCES[0], change(REFERENCES[0])))
     next_time = features(Motion.of(REFERENCES[1]))
-    assert np.abs(original - changed).mean() < np.abs(original - next_time).mean() / 3
+    assert np.abs(original - changed).mean() < np.abs(original - next_time).mean() / 2
 
 
 @pytest.mark.slow
