@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import Any
 
 import msgspec
 
@@ -46,14 +45,17 @@ def replies(client: AsyncClient, request: m.Request) -> Replies:
         return client.watch(request.device, request.rate)
     if isinstance(request, Compare):
         return streamed(lambda _: _compare(client, request))
-    return streamed(lambda send: perform(client, request, lambda step: send({"progress": step})))
 
+    async def perform(send: Send) -> object:
+        call: Call[object] = Call(
+            request,
+            dict,
+            on_progress=lambda progress: send({"progress": progress}),
+            uses_pad=isinstance(request, m.Capturing),
+        )
+        return await client.perform(call)
 
-async def perform(
-    client: AsyncClient, request: m.Request, on_progress: Callable[[m.Progress], None]
-) -> Any:
-    uses_pad = isinstance(request, m.Capturing)
-    return await client.perform(Call(request, dict, on_progress=on_progress, uses_pad=uses_pad))
+    return streamed(perform)
 
 
 async def streamed(work: Callable[[Send], Awaitable[object]]) -> Replies:

@@ -2,16 +2,20 @@
 
 import asyncio
 import tempfile
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
-from sigcapture import messages as m
-from sigcapture.client import AsyncClient, Client
-from sigcapture.client.playback import play
+from sigcapture.client import Client
+from sigcapture.client.playback import play, play_into
 from sigcapture.errors import ConfigurationError, InvalidRequest
+from sigcapture.messages import LONGEST_TIMEOUT, Progress
+from sigcapture.recordings import Recording, open_recording
 from sigcapture.samples import Point
 from sigcapture.web import relay
 
@@ -24,9 +28,7 @@ class _Options(msgspec.Struct, forbid_unknown_fields=True):
     speed: Annotated[float, msgspec.Meta(ge=0.25)] = 1.0
 
 
-def replies(
-    client: AsyncClient, socket: Path | None, recording: bytes, query: dict[str, str]
-) -> relay.Replies:
+def replies(socket: Path | None, recording: bytes, query: dict[str, str]) -> relay.Replies:
     """The device, then as Verify if there is a signer, or else the number of points."""
     try:
         options = msgspec.convert(query, _Options, strict=False)
@@ -34,65 +36,63 @@ def replies(
         raise InvalidRequest(str(error)) from None
 
     async def work(send: relay.Send) -> object:
-        from sigcapture.recordings import open_recording
-
-        # A folder of its own, since some formats look for files beside the recording.
-        with tempfile.TemporaryDirectory(prefix="sigcapture-") as folder:
-            path = Path(folder, "recording")
-            try:
-                await asyncio.to_thread(path.write_bytes, recording)
-                opened = await asyncio.to_thread(open_recording, path)
-                async with client.replay(opened.device) as device:
-                    send({"replaying": device})
-                    return await _play(client, socket, device.id, opened.points, options, send)
-            except ConfigurationError as error:
-                raise ConfigurationError(str(error).removeprefix(f"{path}: ")) from None
+        abandoned = threading.Event()
+        from_thread = partial(asyncio.get_running_loop().call_soon_threadsafe, send)
+        try:
+            return await asyncio.to_thread(
+                _replay, socket, recording, options, from_thread, abandoned
+            )
+        finally:
+            abandoned.set()
 
     return relay.streamed(work)
 
 
-async def _play(
-    client: AsyncClient,
+def _replay(
     socket: Path | None,
-    device: str,
-    points: Iterable[Point],
+    data: bytes,
     options: _Options,
-    send: relay.Send,
+    send: Callable[[object], object],
+    abandoned: threading.Event,
 ) -> object:
-    def feed() -> dict[str, int]:
-        # This thread ends by itself: once the device is gone, feeding it fails.
-        with Client(socket) as feeder:
-            return {"points": play(feeder, device, _without_long_pauses(points), options.speed)}
+    with _opened(data) as recording, Client(socket) as client:
+        points = _paced(recording.points, abandoned)
+        if (signer := options.signer) is None:
+            with client.replay(recording.device) as device:
+                send({"replaying": device})
+                return {"points": play(client, device.id, points, options.speed)}
 
-    if options.signer is None:
-        return await asyncio.to_thread(feed)
-    listening = asyncio.Event()
+        def verify(device: str, listening: Callable[[Progress], None]) -> object:
+            def on_progress(progress: Progress) -> None:
+                listening(progress)
+                send({"progress": progress})
 
-    def on_progress(progress: m.Progress) -> None:
-        listening.set()
-        send({"progress": progress})
+            send({"replaying": msgspec.structs.replace(recording.device, id=device)})
+            return client.verify(
+                signer, device=device, timeout=LONGEST_TIMEOUT, on_progress=on_progress
+            )
 
-    async def feed_when_listening() -> None:
-        await listening.wait()
-        await asyncio.to_thread(feed)
-
-    request = m.Verify(signer=options.signer, device=device, timeout=m.LONGEST_TIMEOUT)
-    judging = asyncio.create_task(relay.perform(client, request, on_progress))
-    feeding = asyncio.create_task(feed_when_listening())
-    try:
-        await asyncio.wait([judging, feeding], return_when=asyncio.FIRST_COMPLETED)
-        if not judging.done():
-            feeding.result()  # Raises if the recording is damaged.
-        return await judging
-    finally:
-        judging.cancel()
-        feeding.cancel()
-        await asyncio.gather(judging, feeding, return_exceptions=True)
+        return play_into(client, recording.device, points, verify, options.speed)
 
 
-def _without_long_pauses(points: Iterable[Point]) -> Iterator[Point]:
+@contextmanager
+def _opened(data: bytes) -> Iterator[Recording]:
+    # A folder of its own, since some formats look for files beside the recording.
+    with tempfile.TemporaryDirectory(prefix="sigcapture-") as folder:
+        path = Path(folder, "recording")
+        path.write_bytes(data)
+        try:
+            yield open_recording(path)
+        except ConfigurationError as error:
+            raise ConfigurationError(str(error).removeprefix(f"{path}: ")) from None
+
+
+def _paced(points: Iterable[Point], abandoned: threading.Event) -> Iterator[Point]:
+    """With long pauses cut short, so that the thread soon notices that the page has gone."""
     skipped, latest = 0.0, float("inf")
     for point in points:
+        if abandoned.is_set():
+            raise InvalidRequest("the replay was cancelled")
         skipped += max(point[0] - latest - LONGEST_PAUSE, 0)
         latest = point[0]
         yield latest - skipped, *point[1:]

@@ -106,7 +106,7 @@ class Bridge:
                 return await _stream(request, relay.replies(self._client, call))
         if method == "Replay":
             recording = await _body(request, replay.MAX_BYTES)
-            played = replay.replies(self._client, self._socket, recording, dict(request.query))
+            played = replay.replies(self._socket, recording, dict(request.query))
             return await _stream(request, played)
         call = relay.parse(method, await _body(request, m.MAX_ADMIN_MESSAGE))
         return await _stream(request, relay.replies(self._client, call))

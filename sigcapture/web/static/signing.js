@@ -33,6 +33,7 @@ function onPad(bridge, { pad }, method, parameters, onProgress) {
 
 function onScreen(bridge, surface, method, parameters, onProgress) {
   const stop = new AbortController();
+  const send = (ink) => bridge.call(method, { ...parameters, ...ink }, { signal: stop.signal });
   let finish, timer;
   const next = () =>
     new Promise((resolve, reject) => {
@@ -47,24 +48,38 @@ function onScreen(bridge, surface, method, parameters, onProgress) {
       surface.onTouch = null;
     });
 
-  async function run() {
-    const needed = method === "Enroll" ? REFERENCES : undefined;
-    const signatures = [];
-    while (signatures.length < (needed ?? 1)) {
-      onProgress({ step: "waiting", done: signatures.length, needed });
+  async function verify() {
+    onProgress({ step: "waiting" });
+    const signature = await next();
+    return { reply: await send({ signature }), signature };
+  }
+
+  async function enroll() {
+    let signatures = [];
+    const report = (step, reason) =>
+      onProgress({ step, reason, done: signatures.length, needed: REFERENCES });
+    for (;;) {
+      report("waiting");
       const signature = await next();
-      const short = needed && signature.t.length < MIN_POINTS;
-      if (!short) signatures.push(signature);
-      const step = short ? { step: "retry", reason: "too short" } : { step: "captured" };
-      onProgress({ ...step, done: signatures.length, needed });
+      if (signature.t.length < MIN_POINTS) {
+        report("retry", "too short to be a signature");
+        continue;
+      }
+      signatures.push(signature);
+      report("captured");
+      if (signatures.length < REFERENCES) continue;
+      try {
+        return { reply: await send({ signatures }) };
+      } catch (error) {
+        if (!error.set_aside?.length) throw error;
+        signatures = signatures.filter((_, index) => !error.set_aside.includes(index));
+        report("retry", error.message);
+      }
     }
-    const ink = needed ? { signatures } : { signature: signatures[0] };
-    const reply = await bridge.call(method, { ...parameters, ...ink }, { signal: stop.signal });
-    return { reply, signature: signatures.at(-1) };
   }
 
   return {
-    result: run(),
+    result: method === "Enroll" ? enroll() : verify(),
     finish: async () => finish(),
     clear: async () => {
       clearTimeout(timer);
