@@ -31,10 +31,14 @@ class Claim:
         return Action.VERIFY if self.card is None else Action.VERIFY_CARD
 
 
-def require_enrolled(row: Signer | None) -> Signer:
+def require_known(row: Signer | None) -> Signer:
     if row is None:
         raise NoSuchSigner("nobody is enrolled under that id")
-    if not row.enrolment.references:
+    return row
+
+
+def require_enrolled(row: Signer | None) -> Signer:
+    if not (row := require_known(row)).enrolment.references:
         raise NoSuchSigner("that signer has no references here, only a card")
     return row
 

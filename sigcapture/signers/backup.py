@@ -91,7 +91,7 @@ def _copy(source: Tables, target: Transaction, progress: Progress) -> Copied:
     for statement in _CLEAR:
         target.run(statement)
     target.run(_SECRET, sealed=source.vault.sealed_secret)
-    total = source.count()
+    total, padding = source.count(), {"padding": target.padding}
     damaged: set[bytes] = set()
     seen: set[bytes] = set()
     for table in schema.metadata.tables.values():
@@ -100,7 +100,7 @@ def _copy(source: Tables, target: Transaction, progress: Progress) -> Copied:
         # Entries are renumbered, so that PostgreSQL's sequence stays ahead of them.
         add = inserting(table, "id") if table is schema.audit else inserting(table)
         for batch in _batches(source.transaction, table):
-            rows = [row for row in batch if row.get("kind") != Kind.TEMPLATE]
+            rows = [row | padding for row in batch if row.get("kind") != Kind.TEMPLATE]
             target.run_many(add, rows)
             for row in rows if "sealed" in table.c else ():
                 try:

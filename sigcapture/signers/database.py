@@ -21,6 +21,7 @@ WAIT_SECONDS = 5
 """The longest wait for another writer."""
 PATIENT_SECONDS = 600
 """The same for an administrator's work on the whole store, for which no customer waits."""
+_PAGE_BYTES = 4096
 POOL: dict[str, Any] = {
     "pool_size": 2,
     "max_overflow": -1,  # The daemon's worker threads are the limit.
@@ -46,6 +47,7 @@ class Transaction:
     def __init__(self, database: "Database", cursor: Any) -> None:
         self._database = database
         self._cursor = cursor
+        self.padding = database.padding
 
     def run(self, statement: ClauseElement, **values: Any) -> int:
         """Returns the number of rows changed."""
@@ -71,6 +73,7 @@ class Database(ABC):
     name: str
     """Where it is, for messages. Never holds a password."""
     engine: Engine
+    padding = b""
     _begin: Mapping[Access, str]
     _driver_error: type[Exception]
 
@@ -139,6 +142,9 @@ class Database(ABC):
 
 
 class SQLite(Database):
+    padding = bytes(_PAGE_BYTES)
+    """Stored before ink, to push all of it into overflow pages. Those are zeroed on deletion,
+    whereas rebalancing leaves stale copies of rows in tree pages, even with `secure_delete`."""
     _driver_error = sqlite3.Error
 
     def __init__(self, path: Path, journal: str | None = "WAL", patient: bool = False) -> None:
@@ -158,13 +164,14 @@ class SQLite(Database):
     def _connect(self) -> sqlite3.Connection:
         if not self._path.exists():
             # SQLite gives its other files this one's mode and owner.
-            descriptor = os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600)
+            descriptor = os.open(self._path, os.O_CREAT | os.O_NOFOLLOW, 0o600)
             give_like(descriptor, self._path.parent)
             os.close(descriptor)
         connection = sqlite3.connect(
             self._path, self._patience, isolation_level=None, check_same_thread=False
         )
         try:
+            connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
             if self._journal:
                 connection.execute(f"PRAGMA journal_mode = {self._journal}")
             connection.executescript(

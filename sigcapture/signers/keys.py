@@ -91,14 +91,18 @@ class KeyFile:
             keys = self.read() if exists else {}
             yield keys
             lines = (f"{key_id} {key.hex()}\n" for key_id, key in sorted(keys.items()))
-            with private_file(self.path, like=self.path if exists else self.path.parent) as draft:
-                draft.write_text(_HEADING + "".join(lines))
+            # Root may be writing in the daemon's folder, where it must follow no link.
+            path = self.path if self.automatic else self.path.resolve()
+            with (
+                private_file(path, like=path if exists else path.parent) as draft,
+                open(os.open(draft, os.O_WRONLY | os.O_NOFOLLOW), "w") as file,
+            ):
+                file.write(_HEADING + "".join(lines))
 
 
 @contextmanager
 def private_file(path: Path, like: Path | None = None) -> Iterator[Path]:
     """A draft that replaces `path`, whole and durably, if the block succeeds."""
-    path = path.resolve()
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         yield Path(name)

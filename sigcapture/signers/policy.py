@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import Counter
 
 from sigcapture.errors import InvalidRequest, PermissionDenied, SignerLocked
 from sigcapture.signers.records import MAX_ID_CHARACTERS, MAX_PAGE, PolicySettings
@@ -9,6 +10,21 @@ from sigcapture.signers.tables import Signer
 from sigverify.verifier import OperatingPoint
 
 _STRICTEST_FIRST = list(OperatingPoint)
+_REFUSALS_A_MINUTE = 10
+
+
+class RefusalQuota:
+    """Refused calls cost nothing to make, so a flood of them could push out the audit trail."""
+
+    def __init__(self) -> None:
+        self._minute = 0.0
+        self._counts: Counter[str] = Counter()
+
+    def take(self, caller: str, now: float) -> bool:
+        if now // 60 != self._minute:
+            self._minute, self._counts = now // 60, Counter()
+        self._counts[caller] += 1
+        return self._counts[caller] <= _REFUSALS_A_MINUTE
 
 
 def check_id(text: str, what: str = "a signer id") -> None:

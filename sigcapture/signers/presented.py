@@ -22,11 +22,14 @@ def remember(tables: Tables, signer: Signer, ink: Ink, ink_digest: bytes) -> boo
 
         fingerprint = copies.fingerprint(ink)
         slots = tables.items(signer.tag, Kind.FINGERPRINTS)
+        batch, place = divmod(signer.accepts, _FINGERPRINTS_A_SLOT)
+        slot = batch % _SLOTS
+        slots[slot] = slots.get(slot, b"")[: place * len(fingerprint)]
         if copies.is_copy(fingerprint, slots.values()):
             return False
-        batch, place = divmod(signer.accepts, _FINGERPRINTS_A_SLOT)
-        earlier = slots.get(batch % _SLOTS, b"") if place else b""
-        tables.put(signer.tag, Kind.FINGERPRINTS, batch % _SLOTS, earlier + fingerprint)
+        # A value that keeps its size is overwritten in place, which dirties fewer pages.
+        data = (slots[slot] + fingerprint).ljust(_FINGERPRINTS_A_SLOT * len(fingerprint), b"\0")
+        tables.put(signer.tag, Kind.FINGERPRINTS, slot, data)
         signer.accepts += 1
     tables.use(signer.tag, ink_digest)
     return True

@@ -15,7 +15,6 @@ from msgspec.structs import replace as replaced
 from sigcapture.errors import (
     ConfigurationError,
     InvalidCard,
-    NoSuchSigner,
     SigcaptureError,
     SignerExists,
     SignerLocked,
@@ -24,10 +23,11 @@ from sigcapture.errors import (
 from sigcapture.samples import Source
 from sigcapture.signers import cards, policy, presented, templates
 from sigcapture.signers import ink as stored_ink
-from sigcapture.signers.attempt import Attempt, Claim, require_enrolled
+from sigcapture.signers.attempt import Attempt, Claim, require_enrolled, require_known
 from sigcapture.signers.database import Access
 from sigcapture.signers.keys import CARD_KEYS, KeyFile
 from sigcapture.signers.listing import Listing, summary
+from sigcapture.signers.policy import RefusalQuota
 from sigcapture.signers.records import (
     Action,
     AuditEntry,
@@ -63,6 +63,7 @@ class Registry:
         self._card_keys = KeyFile(CARD_KEYS, state, store.card_keys_file)
         self._verifiers = templates.Verifiers(policy.verifier)
         self._listing = Listing()
+        self._refusals = RefusalQuota()
         self._upkeep = Upkeep(self._store, store, self._verifiers)
         for key_file in (self._store.key_file, self._card_keys):
             if not key_file.automatic or key_file.path.exists():
@@ -177,9 +178,10 @@ class Registry:
                     claim, tag, tables, trail, self._policy, self._verifiers, self._card_keys
                 )
         except (SignerLocked, InvalidCard) as refusal:
-            with suppress(StoreUnavailable), self._store.tables(Access.WRITE) as tables:
-                trail = self._store.trail(tables)
-                trail.add(claim.caller, claim.action, tag, f"refused: {refusal}")
+            if self._refusals.take(claim.caller, self._store.clock()):
+                with suppress(StoreUnavailable), self._store.tables(Access.WRITE) as tables:
+                    trail = self._store.trail(tables)
+                    trail.add(claim.caller, claim.action, tag, f"refused: {refusal}")
             raise
 
     def check_issue_card(self, signer: str, form: CardForm = CardForm.FULL, *, caller: str) -> None:
@@ -238,7 +240,7 @@ class Registry:
 
     def signer(self, signer: str, *, caller: str) -> SignerSummary:
         with self._turn(signer, Access.READ) as (tables, tag):
-            return summary(tables, _known(tables.signer(tag)), self._store.clock())
+            return summary(tables, require_known(tables.signer(tag)), self._store.clock())
 
     def signers(
         self, after: str | None = None, limit: int = 100, *, caller: str
@@ -254,7 +256,7 @@ class Registry:
             trail = self._store.trail(tables)
             live_cards = tables.cards(tag)
             if not tables.erase(tag) and not live_cards:
-                _known(None)
+                require_known(None)
             for card_id in live_cards:
                 tables.revoke(tag, card_id, trail.now)
             trail.add(caller, Action.ERASE, tag)
@@ -264,7 +266,7 @@ class Registry:
     def unlock(self, signer: str, *, caller: str) -> SignerSummary:
         with self._turn(signer) as (tables, tag):
             trail = self._store.trail(tables)
-            row = _known(tables.signer(tag))
+            row = require_known(tables.signer(tag))
             policy.forgive(row)
             tables.save(row)
             trail.add(caller, Action.UNLOCK, tag)
@@ -298,12 +300,6 @@ class Registry:
     def maintain(self) -> None:
         """Does whatever is due: cheap when nothing is. Call it at start and after activity."""
         self._upkeep.run()
-
-
-def _known(row: Signer | None) -> Signer:
-    if row is None:
-        raise NoSuchSigner("nobody is enrolled under that id")
-    return row
 
 
 def _require_free(row: Signer | None, replace: bool) -> None:

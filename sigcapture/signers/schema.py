@@ -40,6 +40,7 @@ items = Table(
     Column("tag", LargeBinary, primary_key=True),
     Column("kind", Integer, primary_key=True),
     Column("slot", Integer, primary_key=True),
+    Column("padding", LargeBinary, nullable=False),  # See SQLite.padding.
     Column("sealed", LargeBinary, nullable=False),
 )
 

@@ -177,7 +177,9 @@ class Tables:
         if not self.transaction.run(
             _SAVE_ITEM, tag_=tag, kind_=kind.value, slot_=slot, sealed=sealed
         ):
-            self.transaction.run(_ADD_ITEM, sealed=sealed, **place)
+            self.transaction.run(
+                _ADD_ITEM, padding=self.transaction.padding, sealed=sealed, **place
+            )
 
     def drop(self, tag: bytes, kind: Kind) -> None:
         self.transaction.run(_DROP_ITEMS, tag=tag, kind=kind.value)

@@ -22,9 +22,6 @@ class Damaged(Exception):
 class Vault:
     """Seals with AES-256-GCM: version, key number, ciphertext, nonce.
 
-    The nonce comes last so that, in a long value, it lies in an overflow page. SQLite zeroes
-    those on deletion, whereas a stale copy of a value's first bytes can linger in a tree page.
-
     A store holds one sealed secret. Opening it proves the key right, its key is the one to seal
     with, and it keys the digests, which therefore outlive a rotation.
     """

@@ -35,6 +35,14 @@ def test_three_rejections_lock_for_a_time_that_grows_across_restarts(shop, till)
     assert till.sign(genuine()).verdict == "accept"
 
 
+def test_a_flood_of_refusals_cannot_push_out_the_audit_trail(till):
+    lock(till)
+    for _ in range(50):
+        with pytest.raises(SignerLocked):
+            till.check_verify("Ada")
+    assert len(till.audit()) == 1 + 3 + 10
+
+
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.sampled_from([genuine, forged, forged, dot, "replay", "wait"]), max_size=14))
 def test_only_rejections_in_a_row_count(shop, till, steps):
@@ -102,7 +110,7 @@ def test_an_exact_copy_is_refused_long_after_its_fingerprint_has_gone(sqlite_sho
     till.enroll("Ada", sqlite_shop.references())
     inks = [genuine() for _ in range(280)]
     assert {till.sign(ink).verdict for ink in inks} == {"accept"}
-    old = inks[-241]
+    old = inks[-240]
     assert till.sign(inks[0]).verdict == "reject"
     assert till.sign(Signature(old.t, old.x + 1, old.y, old.contact, old.pressure)).score == 0
 

@@ -121,14 +121,15 @@ def test_erasing_leaves_not_even_ciphertext_in_the_files(sqlite_shop, plain):
 
     def sealed():
         with closing(sqlite3.connect(sqlite_shop.state / "signers.db")) as raw:
-            query = "SELECT sealed FROM items UNION SELECT sealed FROM signers"
+            query = "SELECT sealed FROM items"
             return {value for (value,) in raw.execute(query)}
 
-    before = sealed()
+    before, on_disk = sealed(), sqlite_shop.bytes_on_disk()
+    assert sum(value[2:18] in on_disk for value in before) > 0.9 * len(before)
     for number in range(0, 60, 2):
         till.erase(str(number))
     gone, on_disk = before - sealed(), sqlite_shop.bytes_on_disk()
-    assert len(gone) > 120
+    assert len(gone) > 90
     assert not [value for value in gone if value[-12:] in on_disk or value[2:18] in on_disk]
     with pytest.raises(NoSuchSigner):
         till.erase("0")

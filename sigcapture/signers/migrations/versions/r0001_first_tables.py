@@ -29,7 +29,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "items",
-        *_required(tag=blob, kind=sa.Integer, slot=sa.Integer, sealed=blob),
+        *_required(tag=blob, kind=sa.Integer, slot=sa.Integer, padding=blob, sealed=blob),
         key("tag", "kind", "slot"),
     )
     op.create_table(
