@@ -13,7 +13,8 @@ Timed = list[tuple[float, Slot]]
 
 _JITTER = 0.025
 """A read may be this much later than the last without raising doubt: a 16 ms burst, and some."""
-_CONFIRM, _PATIENCE = 0.05, 0.2
+_ON_PACE, _READS_ON_PACE = 0.008, 4
+_CONFIRM, _PATIENCE, _LONGEST_HOLD = 0.05, 0.2, 0.5
 _WINDOW = 0.1
 _MAX_SLEW = 0.03
 _FASTEST, _SLOWEST = 1 / 1.7, 4.0
@@ -78,19 +79,23 @@ class SteadyClock(ArrivalClock):
     def stamp(self, slots: list[Slot], now: float) -> Timed:
         silence, self._last_read = now - self._last_read, now
         if self._held:
-            return self._hold(slots, now)
+            return self._hold(slots, now, silence)
         lag = now - self._t - len(slots) * self._step
         if self._away:
             self._restart(len(slots), now, lag, silence)
         elif lag > _JITTER and lag - self._lag > _JITTER:
             self._held_lag = self._progress = math.inf
-            return self._hold(slots, now)
+            return self._hold(slots, now, silence)
         return self._advance(slots, now)
 
     def release(self) -> Timed:
-        """Gives up waiting for a backlog: the silence was real."""
+        """Gives up waiting for a backlog, and puts the silence where it most likely was."""
         slots, self._held, self.deadline = self._held, [], math.inf
-        gap = self._held_lag - max(self._lag, 0.0)
+        ended = self._is_away(slots[-1]) or len(slots) * self._step > _JITTER
+        if ended and self._held_reads < 2 and not any(map(self._is_away, slots[:-1])):
+            return self._advance(slots, None)  # A late read of the last that the tablet sent.
+        usual_lag = min(self._lag, self._best[0], (self._previous_best or self._best)[0])
+        gap = self._held_lag - max(usual_lag, 0.0)
         self._forget_window()
         # If the pen left during these samples, the silence belongs there.
         cut = next((i + 1 for i, slot in enumerate(slots[:-1]) if self._is_away(slot)), 0)
@@ -115,18 +120,20 @@ class SteadyClock(ArrivalClock):
             earliest += min(max(silence - count * self._step, 0.0), _KEPT_GAP)
         self._t = max(earliest, now - count * self._step)
 
-    def _hold(self, slots: list[Slot], now: float) -> Timed:
+    def _hold(self, slots: list[Slot], now: float, silence: float) -> Timed:
         self._held += slots
         lag = now - self._t - len(self._held) * self._step
         if lag - max(self._lag, 0.0) <= _JITTER / 2:
             slots, self._held, self.deadline = self._held, [], math.inf
             return self._advance(slots, now)
         self._held_lag = min(self._held_lag, lag)
-        self._held_reads += 1
+        # A backlog comes in a rush, with the lag falling; a tablet that was silent keeps its pace.
+        self._held_reads += silence > self._step / 2 and lag < self._held_lag + _ON_PACE
         if lag < self._progress - self._step:
             self._progress, self._held_since, self._held_reads = lag, now, 0
         self.deadline = now + _PATIENCE
-        if now - self._held_since >= _CONFIRM and self._held_reads >= 3:
+        waited = now - self._held_since
+        if waited > (_CONFIRM if self._held_reads >= _READS_ON_PACE else _LONGEST_HOLD):
             return self.release()
         return []
 

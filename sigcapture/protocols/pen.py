@@ -38,7 +38,7 @@ class Pen:
         self.lost = 0
         """Losses to report with the next point."""
         self._last: Point = (-math.inf, 0.0, 0.0, 0.0, OUT, 0)
-        self._stride = 0.0
+        self._before = self._last
         self._buttons, self._pressed_at = 0, -math.inf
         self._least_present = HOVER if habits.hover else CONTACT
         self._erasing = self._numbered = False
@@ -57,11 +57,24 @@ class Pen:
             if reading is None:
                 self.lost += 1
                 continue
-            if reading[4] != self._buttons:
-                self._buttons, self._pressed_at = reading[4], t
+            x, y, pressure, state, buttons = reading
+            last = self._last
+            # Nearly every sample just carries on, so that case is kept short.
+            if (
+                state == last[4] != OUT
+                and buttons == self._buttons
+                and _TICK < t - last[0] < _SHORTEST_LOSS
+                and not (self.lost or self._lift)
+            ):
+                self._before = last
+                self._last = last = (t, x, y, pressure, state, 0)
+                points.append(last)
+                continue
+            if buttons != self._buttons:
+                self._buttons, self._pressed_at = buttons, t
             if self._lift:
                 self._settle_lift(t, reading, period, points)
-            elif t - self._pressed_at <= _BOUNCE and (self._last[4], reading[3]) == _LIFT:
+            elif t - self._pressed_at <= _BOUNCE and (last[4], state) == _LIFT:
                 # Some pens drop the tip for a report or two as a barrel button changes.
                 self._lift = [(t, reading)]
             else:
@@ -114,11 +127,12 @@ class Pen:
         if state < self._least_present:
             self._add_out(t, points)
             return
-        if state == CONTACT == before[4]:
+        silence = t - before[0]
+        if state == CONTACT == before[4] and silence > _SHORTEST_LOSS + period:
             stride = abs(x - before[1]) + abs(y - before[2])
-            if t - before[0] > _SHORTEST_LOSS + period and not self._numbered:
-                self._judge_silence(t - before[0], stride, period, points)
-            self._stride = stride
+            usual = abs(before[1] - self._before[1]) + abs(before[2] - self._before[2])
+            self._judge_silence(silence, stride - 2 * usual, period, points)
+        self._before = self._last if self._last[4] != OUT else (t, x, y, pressure, state, 0)
         last = self._last[0]
         self._last = (t if t > last + _TICK else last + _TICK, x, y, pressure, state, self.lost)
         self.lost = 0
@@ -131,10 +145,11 @@ class Pen:
         points.append(self._last)
 
     def _judge_silence(
-        self, silence: float, stride: float, period: float, points: list[Point]
+        self, silence: float, jump: float, period: float, points: list[Point]
     ) -> None:
         """Two contacts with silence between: the pen rested or was lifted, or samples were lost."""
-        jump = stride - 2 * self._stride
+        if self._numbered:
+            return
         if self._habits.steady:
             if jump > _MOVED_MM or silence > _CERTAIN_LOSS:
                 self.lost = max(self.lost, round(silence / period) - 1)

@@ -1,6 +1,7 @@
 """HID reports to Points, for whichever tablet a `HidSource` describes."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -69,7 +70,7 @@ def _described(source: HidSource) -> Tablet:
         id="wacom-hid" if best.wacom else "hid",
         rate=200 if best.wacom else 133,
         steady=best.wacom,
-        display=best.display,
+        display=any(pen.display for pen in pens),
         unswitched=tuple(pen.id for pen in pens if best.wacom and not pen.wacom),
         models=(),
     )
@@ -130,7 +131,7 @@ class ReportDecoder(Decoder):
         self._read: Reader = compile_reader(tablet.layouts)
         if family.tools:
             self._read = IntuosReader(self._read, family.tools)
-        self._queue = HIDRAW_QUEUE if source.transport == "hidraw" else None
+        self._queue = HIDRAW_QUEUE if source.transport == "hidraw" else sys.maxsize
         self._counted: list[tuple[int, Callable[[bytes], bool], Counters]] = [
             (packet.length, condition(packet.match, packet.length), Counters(packet, family))
             for packet, _ in tablet.layouts
@@ -144,9 +145,9 @@ class ReportDecoder(Decoder):
             reading = self._read(report)
             if reading is not None:
                 slots.append(reading)
-            if report and report[0] in self._unswitched_ids:
+            if self._unswitched_ids and report and report[0] in self._unswitched_ids:
                 self.unswitched = True
-        overflowed = self._queue is not None and len(reports) >= self._queue
+        overflowed = len(reports) >= self._queue
         for length, matches, counters in self._counted:
             numbered = [report for report in reports if len(report) >= length and matches(report)]
             if slots and len(numbered) == len(slots):

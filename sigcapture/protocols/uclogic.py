@@ -14,7 +14,7 @@ from sigcapture.protocols.sources import HidSource
 VENDORS = ("5543", "256c", "28bd", "2179")
 PROBE_LENGTHS = {100: 12, 200: 32}
 FIRMWARE_NAME = 201
-DISPLAY_NAME = re.compile(r"kamvas|artist|innovator|display|monitor|\b(GT|GS|PD)-?\d", re.I)
+DISPLAY_NAME = re.compile(r"kamvas|artist|innovator|display|monitor|(?<![a-z])(GT|GS|PD)-?\d", re.I)
 _ONLY_VERSION_1 = "HUION_T153_160607".encode("utf-16-le")
 _NARROWEST_MM = 50
 _USUAL_PER_MM = 200

@@ -185,7 +185,7 @@ def _naming(path: Path, points: Iterator[Point]) -> Iterator[Point]:
 def open_recording(
     path: str | Path, *, profile: str | None = None, usb_id: str | None = None
 ) -> Recording:
-    """`profile` decodes a serial recording afresh; `usb_id` names the tablet if the file does not."""
+    """`profile` decodes a serial recording afresh; `usb_id` says which tablet a file is of."""
     described = load_profile(profile) if profile else None
     if usb_id and not re.fullmatch(r"(?i)[0-9a-f]{4}:[0-9a-f]{4}", usb_id):
         raise ConfigurationError(f"{usb_id!r} is not a vendor and product such as 056a:00b8")

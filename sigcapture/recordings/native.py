@@ -21,20 +21,17 @@ class Writer:
     def __init__(self, path: Path, source: AnySource) -> None:
         self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
         self._source = source
-        self._start: float | None = None
         self.reads = 0
         self._put(f"{MAGIC} {VERSION}\n{msgspec.json.encode(source).decode()}\n")
 
     def write(self, data: Sequence[Any], now: float) -> None:
-        if self._start is None:
-            self._start = now
         if isinstance(data, bytes):
             words = data.hex(" ")
         elif isinstance(self._source, HidSource):
             words = " ".join(report.hex() for report in data)
         else:
             words = " ".join("{}:{}:{}".format(*event) for event in data)
-        self._put(f"{now - self._start:.6f} {words}\n")
+        self._put(f"{now:.6f} {words}\n")
         self.reads += 1
 
     def sync(self) -> None:

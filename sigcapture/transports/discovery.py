@@ -15,6 +15,7 @@ import usb.backend.libusb1
 
 from sigcapture.errors import ConfigurationError
 from sigcapture.protocols import stu, uclogic
+from sigcapture.protocols.digitizer import pen_reports
 from sigcapture.protocols.events import ABS_X, is_pen
 from sigcapture.protocols.families import known_models
 from sigcapture.protocols.reports import identify, pen_interface
@@ -44,6 +45,8 @@ class Found:
     """Differs after a replug, and after a change of kernel driver."""
     driver: str = ""
     descriptors: tuple[bytes, ...] = field(default=(), repr=False)
+    other_nodes: tuple[str, ...] = ()
+    """A UC-Logic tablet describes a pen on several interfaces, and its mode picks one."""
     pointers: tuple[str, ...] = ()
     """Event nodes through which it would move the desktop's pointer."""
 
@@ -135,10 +138,15 @@ def _hidraw_way(parts: _Parts, base: Found) -> Iterator[tuple[Found, bool]]:
     ordered = (descriptors[index], *descriptors[:index], *descriptors[index + 1 :])
     with suppress(ConfigurationError):
         tablet = identify(HidSource(name=base.name, usb_id=base.usb_id, descriptors=ordered))
-        nodes = sorted(Path(hid.sys_path).glob("hidraw/hidraw*"))
+        owners = [hid]
+        if base.usb_id.startswith(uclogic.VENDORS):
+            owners += [each for each in parts.hids[index + 1 :] if pen_reports(_descriptor(each))]
+        paths = (path for each in owners for path in Path(each.sys_path).glob("hidraw/hidraw*"))
+        nodes = tuple(f"/dev/{path.name}" for path in paths)
         if tablet.layouts and nodes:
             way = replace(base, profile=tablet.family.id, driver=driver, descriptors=ordered)
-            node, instance = f"/dev/{nodes[0].name}", f"{hid.sys_name} {driver}"
+            way = replace(way, other_nodes=nodes[1:])
+            node, instance = nodes[0], f"{hid.sys_name} {driver} {nodes}"
             yield (
                 replace(way, transport="hidraw", node=node, instance=instance),
                 tablet.family.display,

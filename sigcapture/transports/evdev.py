@@ -71,10 +71,9 @@ class EvdevConnection:
         return axes + [(EV_KEY, code, int(code in down)) for code in sorted(self.source.keys)]
 
     async def listen(self, deliver: Deliver) -> None:
-        fd = self._device.fd
         frame: list[Event] = []
 
-        def read() -> None:
+        def read(fd: int) -> None:
             for seconds, micros, *event in _EVENT.iter_unpack(os.read(fd, 512 * _EVENT.size)):
                 if event[:2] == [EV_SYN, SYN_DROPPED]:
                     frame.clear()
@@ -95,7 +94,7 @@ class EvdevConnection:
             deliver([*state, _END_OF_FRAME], time.monotonic())
         else:
             deliver([event for event in state if event[0] == EV_ABS], time.monotonic())
-        await read_until_error(fd, read)
+        await read_until_error([self._device.fd], read)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ import usb.util
 from msgspec.structs import replace
 
 from sigcapture.protocols import hid, uclogic
+from sigcapture.protocols.layout import MAX_PACKET
 from sigcapture.protocols.reports import HIDRAW_QUEUE, pen_interface
 from sigcapture.protocols.sources import HidSource
 from sigcapture.transports.discovery import Found
@@ -54,37 +55,38 @@ def _source(found: Found) -> HidSource:
 class HidrawLink:
     def __init__(self, found: Found) -> None:
         self._found = found
-        self._fd = -1
+        self._fds: list[int] = []
 
     def open(self) -> HidSource:
-        self._fd = os.open(self._found.node, os.O_RDWR | os.O_NONBLOCK)
+        for node in (self._found.node, *self._found.other_nodes):
+            self._fds.append(os.open(node, os.O_RDWR | os.O_NONBLOCK))
         return _source(self._found)
 
     def get_feature(self, report_id: int, length: int) -> bytes:
         report = bytearray([report_id]).ljust(length, b"\0")
-        return bytes(report[: fcntl.ioctl(self._fd, _HIDIOCGFEATURE | length << 16, report)])
+        return bytes(report[: fcntl.ioctl(self._fds[0], _HIDIOCGFEATURE | length << 16, report)])
 
     def set_feature(self, report: bytes) -> None:
-        fcntl.ioctl(self._fd, _HIDIOCSFEATURE | len(report) << 16, bytearray(report))
+        fcntl.ioctl(self._fds[0], _HIDIOCSFEATURE | len(report) << 16, bytearray(report))
 
     async def listen(self, deliver: Deliver) -> None:
-        def drain() -> None:
+        def drain(fd: int) -> None:
             # All at once, since only the length of the backlog shows that the queue was full.
             reports: list[bytes] = []
             try:
                 while len(reports) < 2 * HIDRAW_QUEUE:
-                    if not (report := os.read(self._fd, hid.MAX_REPORT)):
+                    if not (report := os.read(fd, MAX_PACKET)):
                         raise OSError(errno.ENODEV, "gone")
                     reports.append(report)
             finally:
                 if reports:
                     deliver(reports, time.monotonic())
 
-        await read_until_error(self._fd, drain)
+        await read_until_error(self._fds, drain)
 
     def close(self) -> None:
-        if self._fd >= 0:
-            os.close(self._fd)
+        while self._fds:
+            os.close(self._fds.pop())
 
 
 class UsbLink:

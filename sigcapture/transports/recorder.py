@@ -35,8 +35,8 @@ class Recorder:
             source = SerialSource(name=name, baud=link.baudrate, profile=profile)
 
             def listen(writer: Writer) -> Awaitable[None]:
-                def save() -> None:
-                    writer.write(serial.read(link.fileno()), time.monotonic())
+                def save(fd: int) -> None:
+                    writer.write(serial.read(fd), time.monotonic())
 
                 return serial.listen(link, profile, save)
 

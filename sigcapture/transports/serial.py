@@ -107,11 +107,11 @@ async def start(link: serial.Serial, profile: Profile) -> Profile:
 
 
 async def listen(
-    link: serial.Serial, profile: Profile | None, on_readable: Callable[[], None]
+    link: serial.Serial, profile: Profile | None, on_readable: Callable[[int], None]
 ) -> None:
     """Reads until the port fails or the task is cancelled, then tells the tablet to stop."""
     try:
-        await read_until_error(link.fileno(), on_readable)
+        await read_until_error([link.fileno()], on_readable)
     finally:
         if profile:
             with suppress(OSError):
@@ -122,10 +122,10 @@ async def _stream(pads: Pads, port: str, link: serial.Serial, profile: Profile) 
     decoder = SerialDecoder(profile)
     pump = Pump(decoder, pads.attach(decoder.device(f"serial:{port}", profile.name, "serial")))
     pads.problems.pop(port, None)
-    fd, push, feed, now = link.fileno(), pump.push, decoder.feed, time.monotonic
+    push, feed, now = pump.push, decoder.feed, time.monotonic
     reason = "the daemon is stopping"
     try:
-        await listen(link, profile, lambda: push(feed(read(fd), now())))
+        await listen(link, profile, lambda fd: push(feed(read(fd), now())))
     except OSError:
         reason = "the pad was unplugged"
         raise

@@ -4,7 +4,7 @@ import asyncio
 import ctypes
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,14 +15,14 @@ log = logging.getLogger(__name__)
 _IN_ATTRIB, _IN_MOVED_TO, _IN_CREATE, _IN_DELETE_SELF = 0x4, 0x80, 0x100, 0x400
 
 
-async def read_until_error(fd: int, on_readable: Callable[[], object]) -> None:
+async def read_until_error(fds: Sequence[int], on_readable: Callable[[int], object]) -> None:
     """Calls `on_readable` from the loop, with no task switch, and raises what it raises."""
     loop = asyncio.get_running_loop()
     failed: asyncio.Future[None] = loop.create_future()
 
-    def call() -> None:
+    def call(fd: int) -> None:
         try:
-            on_readable()
+            on_readable(fd)
         except BlockingIOError:
             pass
         except Exception as error:
@@ -30,11 +30,13 @@ async def read_until_error(fd: int, on_readable: Callable[[], object]) -> None:
             if not failed.done():
                 failed.set_exception(error)
 
-    loop.add_reader(fd, call)
+    for fd in fds:
+        loop.add_reader(fd, call, fd)
     try:
         await failed
     finally:
-        loop.remove_reader(fd)
+        for fd in fds:
+            loop.remove_reader(fd)
 
 
 async def readable(fd: int, timeout: float | None) -> bool:

@@ -1,0 +1,119 @@
+"""The readers of recordings. Each file in `recordings/` is a test, with its samples beside it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sigcapture.errors import ConfigurationError
+from sigcapture.protocols.sources import Axis, EvdevSource, HidSource, SerialSource
+from sigcapture.recordings import NoPen, open_recording
+from sigcapture.recordings.listing import json_lines
+from sigcapture.recordings.native import Writer
+from tests.sigcapture.drivers.packets import HID_PEN, TOUCH, ink, intuos, isdv4, words
+
+FOLDER = Path(__file__).with_name("recordings")
+SAMPLES = sorted(path for path in FOLDER.iterdir() if path.suffix != ".jsonl")
+LINE = [(10 + i, 5) for i in range(6)]
+each_sample = pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.name)
+
+
+def decode(*arguments):
+    command = [sys.executable, "-m", "sigcapture", "decode", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@each_sample
+def test_a_recording_gives_the_samples_beside_it(path):
+    assert "".join(json_lines(open_recording(path))) == path.with_suffix(".jsonl").read_text()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("line-*[!l]")), ids=lambda path: path.name)
+def test_every_format_gives_the_same_line_whatever_its_name_and_line_ends(path, tmp_path):
+    copy = tmp_path / "unnamed"
+    copy.write_bytes(b"\xef\xbb\xbfMy tablet\r\n\r\n" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert ink(open_recording(path).points) == ink(open_recording(copy).points) == LINE
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("line-*[!l]")), ids=lambda path: path.name)
+def test_a_file_cut_short_gives_its_good_samples_and_the_line(path, tmp_path):
+    text = path.read_text().rstrip()[:-4]
+    (tmp_path / "cut").write_text(text)
+    points = []
+    with pytest.raises(ConfigurationError, match=rf"cut: line {text.count(chr(10)) + 1}: "):
+        points.extend(open_recording(tmp_path / "cut").points)
+    assert ink(points) == LINE
+
+
+@each_sample
+@given(data=st.data())
+def test_any_damage_gives_samples_or_a_clear_error(path, tmp_path_factory, data):
+    text = path.read_text()
+    start = data.draw(st.integers(0, len(text)))
+    junk = data.draw(
+        st.sampled_from(["", "\n", "-", "nan ", "9" * 400, "0", "\0", ":", "[", "ff "])
+    )
+    damaged = tmp_path_factory.getbasetemp() / "damaged"
+    damaged.write_text(text[:start] + junk + text[start + data.draw(st.integers(0, 9)) :])
+    try:
+        times = [json.loads(line)["t"] for line in json_lines(open_recording(damaged))]
+    except ConfigurationError as error:
+        assert str(error).startswith(str(damaged))
+    else:
+        assert times == sorted(set(times))
+
+
+def written(path, source, reads):
+    writer = Writer(path, source)
+    for index, data in enumerate(reads):
+        writer.write(data, 50 + index * 0.005)
+    writer.close()
+    return path
+
+
+def test_our_format_holds_each_kind_of_source(tmp_path):
+    reports = [[words(3, 0x11, 100 * x, 200 * y, 9)] for x, y in LINE]
+    source = HidSource(usb_id="1234:5678", transport="hidraw", descriptors=(HID_PEN,))
+    assert ink(open_recording(written(tmp_path / "hid", source, reports)).points) == LINE
+    frames = [[(1, 0x140, 1), (1, 0x14A, 1), (3, 0, x), (3, 1, y), (0, 0, 0)] for x, y in LINE]
+    axes = {0: Axis(0, 100, 1), 1: Axis(0, 50, 1)}
+    source = EvdevSource(axes=axes, keys=frozenset({0x140, 0x14A}))
+    assert ink(open_recording(written(tmp_path / "evdev", source, frames)).points) == LINE
+
+
+def test_an_unknown_pads_bytes_need_a_profile(tmp_path):
+    path = written(tmp_path / "raw", SerialSource(baud=9600), [isdv4(TOUCH, 300, 600)])
+    with pytest.raises(ConfigurationError, match="--profile"):
+        open_recording(path)
+    assert ink(open_recording(path, profile="5990-style").points) == [(25.4, 50.8)]
+
+
+def test_a_dump_of_a_wacom_tablet_needs_its_id(tmp_path):
+    path = tmp_path / "dump.txt"
+    path.write_text(f"001:002:000:STREAM 1.000000\n {intuos(200, 400, 99).hex(' ')}\n\n")
+    with pytest.raises(NoPen, match="--usb-id"):
+        open_recording(path)
+    assert ink(open_recording(path, usb_id="056A:00B8").points) == [(1, 2)]
+
+
+def test_a_later_version_and_other_files_are_refused(tmp_path):
+    for text, message in (
+        ("sigcapture-recording 2\n", "only version 1"),
+        ("a,b\n", "not a recording"),
+    ):
+        (tmp_path / "file").write_text(text)
+        with pytest.raises(ConfigurationError, match=message):
+            open_recording(tmp_path / "file")
+
+
+def test_decode_prints_the_good_samples_and_then_the_error(tmp_path):
+    path = FOLDER / "line-hid-recorder.hid"
+    (tmp_path / "bad").write_text(path.read_text() + "E: 9.0 8 03\n")
+    result = decode(tmp_path / "bad")
+    assert (result.returncode, result.stdout) == (2, path.with_suffix(".jsonl").read_text())
+    assert "line 12" in result.stderr and "Traceback" not in result.stderr
+    assert list(json.loads(result.stdout.split()[0])) == ["seq", "t", "x", "y", "pressure", "state"]
