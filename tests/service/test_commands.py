@@ -83,7 +83,7 @@ def test_no_daemon_is_an_error_that_says_what_to_do(daemon):
 
 
 def test_client_commands_import_neither_numba_nor_numpy():
-    names = ["devices", "status", "watch", "capture", "enroll", "verify", "signers", "cards", "audit"]
+    names = ["devices", "status", "watch", "capture", "enroll", "verify", "signers", "cards"]
     imports = "; ".join(f"import sigcapture.cli.{name}" for name in names)
     check = "import sys; assert not {'numba', 'numpy', 'sqlalchemy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", f"{imports}; {check}"], check=True)

@@ -23,12 +23,10 @@ DOT = Signature(SAMPLES[:8] / 200, np.full(8, 30), np.full(8, 30), np.ones(8))
 LINE = Signature(SAMPLES / 200, 20 + SAMPLES / 4, 30 + SAMPLES / 20, np.ones(200))
 
 
-def loops(left):
-    """One second of one stroke, between `left` and 10 mm further."""
-    angle = SAMPLES / 8
-    return Signature(
-        SAMPLES / 200, left + 5 + 5 * np.cos(angle), 40 + 9 * np.sin(angle), np.ones(200)
-    )
+def loops(width):
+    """One second of one stroke."""
+    x, y = width / 2 * np.cos(SAMPLES / 8), 9 * np.sin(SAMPLES / 8)
+    return Signature(SAMPLES / 200, x, y, np.ones(200))
 
 
 def write_and_settle(client, pad, signature):
@@ -92,26 +90,26 @@ def test_clear_discards_and_finish_ends(daemon, client, pad):
     with RawClient(daemon.socket) as till:
         till.send("Capture", more=True, idle_timeout=50, capture_id="sale")
         till.reply()
-        write_and_settle(client, pad, loops(10))
+        write_and_settle(client, pad, loops(40))
         with pytest.raises(errors.NoCapture):
             client.clear(capture_id="another sale")
         client.clear(capture_id="sale")
-        write_and_settle(client, pad, loops(80))
+        write_and_settle(client, pad, loops(10))
         client.finish()
         x = till.last_reply()["parameters"]["signature"]["x"]
     assert len(x) == pytest.approx(200, abs=1)
-    assert min(x) > 79
+    assert np.ptp(x) < 11
 
 
 def test_hanging_up_frees_the_pad_and_leaves_no_points(daemon, client, pad):
     with RawClient(daemon.socket) as till:
         till.send("Capture", more=True, idle_timeout=50)
         till.reply()
-        write_and_settle(client, pad, loops(10))
+        write_and_settle(client, pad, loops(40))
         with pytest.raises(errors.DeviceBusy):
             client.capture()
-    with customer(pad, [loops(80)], math.inf) as sign:
-        assert client.capture(idle_timeout=0.3, on_progress=sign).ink().x.min() > 79
+    with customer(pad, [loops(10)], math.inf) as sign:
+        assert np.ptp(client.capture(idle_timeout=0.3, on_progress=sign).ink().x) < 11
 
 
 def test_times_out(client):
@@ -167,7 +165,7 @@ def test_malformed_ink_is_an_error_and_never_a_verdict(daemon, references, damag
 def test_watchers_get_every_sample_and_a_uniform_rate_on_request(client, pad):
     with closing(client.watch(timeout=20)) as native, closing(client.watch(None, 400, 20)) as fine:
         assert next(native).samples == next(fine).samples == []
-        packets = pad.write(loops(10), speed=math.inf)
+        packets = pad.write(loops(40), speed=math.inf)
         streams = []
         for watcher in (native, fine):
             samples = []

@@ -17,6 +17,7 @@ from sigcapture.samples import CONTACT
 def recording(tmp_path_factory, writer):
     path = tmp_path_factory.mktemp("replay") / "pad.rec"
     tablet = SERIAL_TABLETS["5990-style"]()
+    tablet.receive(b"1")
     file = native.Writer(path, SerialSource(profile=load_profile("5990-style")))
     for now, packet in tablet.packets(trace(writer.sign(20), tablet.sensor), Faults()):
         file.write(packet, now)
