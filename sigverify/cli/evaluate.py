@@ -1,15 +1,13 @@
 """`sigverify evaluate`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import sigverify
-
-if TYPE_CHECKING:
-    from sigverify.evaluation.study import Figures
 
 
 class Drawing(StrEnum):
@@ -56,55 +54,33 @@ def command(
       sigverify evaluate signatures/ --model card --report card.html
     """
     import msgspec
-    from rich.console import Console
-    from rich.progress import Progress
 
+    from sigverify.cli.display import print_tables, progress_bar
     from sigverify.evaluation import Protocol, plots, read_corpus
     from sigverify.evaluation.degradations import scanned
     from sigverify.evaluation.protocols import assign
     from sigverify.evaluation.report import render
-    from sigverify.evaluation.study import run_study
+    from sigverify.evaluation.study import heading, run_study, tables
     from sigverify.formats import save
     from sigverify.imaging import drawing
 
     if report:
         plots.new_axes("")  # A missing extra should stop the run before it starts, not after.
     verifiers = [sigverify.load(name) for name in model or ["default"]]
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Reading", total=None)
+    with progress_bar() as progress:
+        progress("Reading", 0, 1)
         writers = read_corpus(*corpus)
         assign(writers, verifiers)
-        if draw:
-            change = scanned if draw == Drawing.SCAN else drawing.draw
-            writers = [w.map(change) for w in progress.track(writers, description="Drawing")]
-
-        def advance(done: int, total: int) -> None:
-            progress.update(task, description="Verifying", completed=done, total=total)
-
+        for index, writer in enumerate(writers if draw else []):
+            progress("Drawing", index, len(writers))
+            writers[index] = writer.map(scanned if draw == Drawing.SCAN else drawing.draw)
         protocol = Protocol(references=references, draws=draws, seed=seed)
-        study = run_study(writers, verifiers, protocol, robustness, advance)
+        study = run_study(writers, verifiers, protocol, robustness, partial(progress, "Verifying"))
     if json:
         print(msgspec.json.encode(study.figures).decode())
     else:
-        _print(study.figures)
+        print(heading(study.figures), *study.figures.notes, sep="\n")
+        print_tables(tables(study.figures))
     if report:
         save(render(study).encode(errors="replace"), report)
         typer.echo(f"Wrote {report}", err=True)
-
-
-def _print(figures: "Figures") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    from sigverify.evaluation.study import heading, tables
-
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(heading(figures), *figures.notes, sep="\n")
-    for table in tables(figures):
-        columns = [Column(name, justify="right") for name in table.header[1:]]
-        shown = Table(Column(no_wrap=True), *columns, box=box.SIMPLE_HEAD, show_edge=False)
-        for row in table.rows:
-            shown.add_row(*row)
-        console.print(f"\n{table.title}", shown)

@@ -9,9 +9,9 @@ from typing import Any
 from sigverify.evaluation import Outcome, Protocol, Visit, Writer, evaluate_scorer, folds, summarise
 from sigverify.evaluation.corpora import judgeable
 from sigverify.evaluation.degradations import at_dpi
-from sigverify.experiments.findings import Figures, Findings, Progress
+from sigverify.experiments.findings import Figures, Findings
 from sigverify.signature import require_dynamics
-from sigverify.training import trainer
+from sigverify.training import Report, trainer
 from sigverify.verifiers import bromley
 from sigverify.verifiers.bromley_features import WITH_POSITION
 
@@ -19,7 +19,7 @@ PAPERS_BEST = 95.5
 _MEASURES = ("skilled EER", "random EER", "accepted, 80% caught")
 
 
-def run(writers: Sequence[Writer], *, draws: int, seed: int, progress: Progress) -> Findings:
+def run(writers: Sequence[Writer], *, draws: int, seed: int, progress: Report) -> Findings:
     writers = judgeable(writers, "the 1993 networks")
     coarse = [writer.map(lambda ink: at_dpi(require_dynamics(ink), 100)) for writer in writers]
     networks: dict[str, tuple[str, Sequence[Writer], dict[str, Any]]] = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +17,21 @@ from sigverify.signature import Floats, Ink, require_dynamics
 from sigverify.storage import Arrays, save_model
 from sigverify.verifiers.bromley import (
     ARCHITECTURES,
-    Gaussian,
     Inputs,
     Settings,
     feature_vector,
+    log_p_yes,
     network,
 )
+from sigverify.verifiers.bromley_features import WITH_ACCELERATION
 
-WITH_POSITION = ("x", "y", "pud", "spd", "cos-t", "sin-t", "cos-p", "sin-p")
-WITH_ACCELERATION = ("pud", "acc-c", "acc-t", "spd", "cos-t", "sin-t", "cos-p", "sin-p")
 TRAINING_PAIRS = 7701
 VALIDATION_PAIRS = 960
 PAIR_SHARES = (0.5, 0.4, 0.1)
 """Of genuine with genuine, with a forgery, and with another writer's."""
 TARGETS = (1.0, -0.9, -1.0)
 MIN_SIGNATURES = 6
-EPOCHS = 20
+EPOCHS = 8
 _BATCH = 128
 
 _Pairs = tuple[torch.Tensor, NDArray[np.int64], Floats]
@@ -59,7 +59,7 @@ def train(
     folder: Path,
     report: Callable[[str, int, int], object],
     *,
-    feature_names: Sequence[str] = WITH_POSITION,
+    feature_names: Sequence[str] = WITH_ACCELERATION,
     pen_up: bool = True,
 ) -> None:
     """A quarter of the writers are kept from the weights, to choose the epoch and thresholds."""
@@ -71,7 +71,7 @@ def train(
 
     unscaled = Inputs(list(feature_names), [1.0] * len(feature_names), pen_up)
     sample = [unscaled.of(require_dynamics(ink)) for writer in taught for ink in writer.first]
-    scales = np.percentile(np.abs(sample), 90, axis=(0, 1)) + 1e-9
+    scales = np.percentile(np.abs(sample), 60, axis=(0, 1)).clip(1)  # The majority within 1.
     inputs = Inputs(unscaled.names, scales.tolist(), pen_up)
     training = draw_pairs(clean(taught), TRAINING_PAIRS, inputs, rng)
     validation = draw_pairs(clean(held), VALIDATION_PAIRS, inputs, rng)
@@ -82,11 +82,9 @@ def train(
     def vector(ink: Ink) -> Floats:
         return feature_vector(subnetwork, inputs.of(require_dynamics(ink)))
 
-    def score(references: list[Floats], tests: list[Floats]) -> list[float]:
-        return list(map(Gaussian.fit(references, usual).log_p_yes, tests))
-
     variances = [np.var(list(map(vector, w.genuine)), axis=0, ddof=1).mean() for w in held]
     usual = float(np.mean(variances))
+    score = partial(log_p_yes, usual_variance=usual)
     calibration = cautious_calibration(evaluate_scorer(held, score, vector, Protocol(seed=seed)))
     save_model(
         folder,

@@ -103,6 +103,10 @@ class BromleyTemplate:
         return pack_template(self.model_id, arrays)
 
 
+def log_p_yes(references: list[Floats], tests: list[Floats], usual_variance: float) -> list[float]:
+    return list(map(Gaussian.fit(references, usual_variance).log_p_yes, tests))
+
+
 def network(architecture: int, arrays: Arrays) -> Network:
     return Network(
         [

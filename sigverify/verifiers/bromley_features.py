@@ -7,6 +7,8 @@ from sigverify.signature import Floats, Signature
 POINTS = 200
 FEATURES = ("pud", "x", "y", "spd", "acc-c", "acc-t", "cos-t", "sin-t", "cos-p", "sin-p")
 """`t` is the direction of the tangent, and `p` the angle that it turns through."""
+WITH_POSITION = ("x", "y", "pud", "spd", "cos-t", "sin-t", "cos-p", "sin-p")
+WITH_ACCELERATION = ("pud", "acc-c", "acc-t", "spd", "cos-t", "sin-t", "cos-p", "sin-p")
 
 
 def features(signature: Signature, pen_up: bool = True) -> Floats:

@@ -37,7 +37,7 @@ class Codec:
         self._starts = [[0, *accumulate(row)] for row in self._frequencies]
 
     def quantise(self, path: Path, limit: int) -> list[int]:
-        """The finest levels, x and y in turn, whose code is under `limit`."""
+        """The finest levels, x and y in turn, whose code is under `limit`; none if none is."""
         basis, weights = _transform(len(path))
         spectrum = (basis @ path * weights).view(np.float64)
         sizes = np.abs(spectrum) / np.abs(spectrum).max()

@@ -25,6 +25,7 @@ OVERHEAD = 12
 """Bytes around the payload, in a template and in a sealed card alike."""
 _ID_BYTES = 7
 _CHECK_BYTES = 4
+_DOES_NOT_FIT = "the signature is too long, or varies too much, for a card of this size"
 
 
 class Scoring(msgspec.Struct, frozen=True):
@@ -89,9 +90,12 @@ class CardVerifier:
             raise EnrollmentError(
                 f"not the same signature as the others: reference {numbers}", strays
             )
-        return self.template_from_payload(
-            make_payload(self._codec, traces, traces[central], self.size - OVERHEAD)
-        )
+        payload = make_payload(self._codec, traces, traces[central], self.size - OVERHEAD)
+        template = self.template_from_payload(payload)
+        own = _normalised(template.contents.usual_cost, template.contents, self._settings.limits)
+        if own > self._settings.without_pressure.calibration.lenient:
+            raise EnrollmentError(_DOES_NOT_FIT)
+        return template
 
     def verify(
         self,
@@ -127,6 +131,8 @@ class CardVerifier:
 
 def make_payload(codec: Codec, traces: Sequence[Trace], central: Trace, size: int) -> bytes:
     levels, steps = layout.compress(codec, mean_path(traces, central), size)
+    if not levels:
+        raise EnrollmentError(_DOES_NOT_FIT)
     target = Target(restore(levels, steps), decoded=True)
     usual_cost = float(np.mean(np.log([target.cost(trace) for trace in traces])))
     statistics = np.mean([trace.statistics for trace in traces], axis=0)
@@ -135,9 +141,13 @@ def make_payload(codec: Codec, traces: Sequence[Trace], central: Trace, size: in
 
 def measure(contents: layout.Contents, trace: Trace, limits: Limits) -> tuple[float, Floats]:
     """The log of the path's cost over the root of the signer's own, and each departure."""
-    low, high = limits.usual_cost
-    cost = math.log(contents.target.cost(trace)) - min(max(contents.usual_cost, low), high) / 2
+    cost = _normalised(math.log(contents.target.cost(trace)), contents, limits)
     return cost, np.minimum(np.abs(trace.statistics - contents.statistics), limits.departures)
+
+
+def _normalised(log_cost: float, contents: layout.Contents, limits: Limits) -> float:
+    low, high = limits.usual_cost
+    return log_cost - min(max(contents.usual_cost, low), high) / 2
 
 
 def load(folder: Path) -> CardVerifier:
