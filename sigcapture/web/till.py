@@ -55,6 +55,9 @@ class Tills:
             raise InvalidRequest("a till must give the capture_id that it began the capture with")
         if isinstance(request, m.Capturing | m.FinishCapture) and request.capture_id:
             request.capture_id = f"till:{request.capture_id}"
+        if isinstance(request, m.Verify) and request.request_id:
+            # Or a till could be handed the verdict on ink that an admin supplied.
+            request.request_id = f"till:{request.request_id}"
         if isinstance(request, m.Capturing):
             pads = [pad.id for pad in await self.pads() if request.device in (None, pad.id)]
             if not pads:

@@ -21,7 +21,7 @@ USUAL, FAR_OFF = 1.0, 2.5
 """The departures at the two ends of the colour scale."""
 
 _MUTED, _REFERENCE = "#667085", "#7b869c"
-_STOPS = np.array([(20, 33, 61), (58, 110, 190), (240, 170, 30), (217, 45, 32)])
+_STOPS = np.array([(20, 33, 61), (110, 64, 190), (214, 51, 132), (255, 70, 30)])
 _PALETTE = [
     "#" + bytes(round(np.interp(step, range(len(_STOPS)), rgb)) for rgb in _STOPS.T).hex()
     for step in np.linspace(0, len(_STOPS) - 1, 16)

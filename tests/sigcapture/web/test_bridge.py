@@ -126,6 +126,13 @@ def test_a_till_captures_and_verifies(bridge, shop):
         assert last(response).items() >= {"verdict": "retry", "source": "pad"}.items()
 
 
+def test_a_till_is_not_given_the_verdict_on_an_admins_ink(bridge):
+    call = {"signer": "alice", "request_id": "sale-1", "timeout": 0.05}
+    ink = msgspec.to_builtins(SignatureDocument.of(ALICE.sign(21)))
+    assert "verdict" in bridge.call(bridge.admin, "Verify", call | {"signature": ink})[1]
+    assert bridge.call(bridge.till, "Verify", call)[1]["error"] == "TimedOut"
+
+
 def test_a_failure_after_progress_is_the_last_line(bridge):
     assert bridge.call(bridge.till, "Capture", {"timeout": 0.05})[1]["error"] == "TimedOut"
 
@@ -147,6 +154,10 @@ def test_a_recording_is_replayed_and_judged(bridge, tmp_path):
     recording = recording_of(ALICE.sign(7), tmp_path).read_bytes()
     reply = bridge.call(bridge.admin, "Replay?signer=alice&speed=100", recording)[1]
     assert (reply["verdict"], reply["source"]) == ("accept", "replay")
+    assert bridge.call(bridge.admin, "Replay?speed=100", recording)[1]["points"] > 100
+    damaged = recording[: len(recording) // 2].rpartition(b"\n")[0] + b"\nnonsense\n"
+    reply = bridge.call(bridge.admin, "Replay?signer=alice&speed=100", damaged)[1]
+    assert reply["reason"].startswith("line ")
     assert bridge.call(bridge.admin, "Replay?signer=bob", recording)[1]["error"] == "NoSuchSigner"
 
 

@@ -111,6 +111,23 @@ def test_a_long_step_is_split_and_every_point_is_still_visited(format, shape):
         assert all(point in path for point in original)
 
 
+@given(shape=shapes(5000), data=st.data())
+def test_inkml_differences_of_any_mixed_order(shape, data):
+    values = shape.strokes[0].astype(int)
+    modes, points = ["!", "!"], []
+    for index in range(len(values)):
+        text = ""
+        for channel in (0, 1):
+            order = data.draw(st.integers(0, min(index, 2)))
+            prefix = "!'\""[order]
+            value = np.diff(values[: index + 1, channel], order)[-1]
+            text += prefix if prefix != modes[channel] else "" if value < 0 else " "
+            text, modes[channel] = f"{text}{value}", prefix
+        points.append(text)
+    document = f"<ink><trace>{','.join(points)}</trace></ink>"
+    assert lists(decode(document.encode())) == [values.tolist()]
+
+
 def test_iso_keeps_a_uniform_rate_and_a_long_signature_fine():
     t = np.arange(40_000) / 200
     assert decode(encode(Signature(t, t, t, t >= 0, rate=200), "iso19794")).rate == 200
