@@ -6,11 +6,12 @@ from typing import NamedTuple
 from sigcapture.protocols import hid
 from sigcapture.protocols.layout import MAX_PACKET, Area, Packet
 
-_X, _Y, _BUTTON_1, _BUTTON_2, _BUTTON_3 = 0x01_0030, 0x01_0031, 0x09_0001, 0x09_0002, 0x09_0003
+_X, _Y, _BUTTON_1 = 0x01_0030, 0x01_0031, 0x09_0001
 _DIGITIZER, _PEN, _STYLUS = 0x0D_0001, 0x0D_0002, 0x0D_0020
 _TOUCH_SCREEN, _TOUCH_PAD, _PUCK, _FINGER = 0x0D_0004, 0x0D_0005, 0x0D_0021, 0x0D_0022
 _PRESSURE, _IN_RANGE, _INVERT, _TIP = 0x0D_0030, 0x0D_0032, 0x0D_003C, 0x0D_0042
-_BARREL, _ERASER, _SECOND_BARREL = 0x0D_0044, 0x0D_0045, 0x0D_005A
+_ERASER = 0x0D_0045
+_BUTTONS = (0x0D_0044, 0x0D_005A, 0x0D_0046, 0x09_0002, 0x09_0003)
 _INPUT_MODE, _SCAN_TIME = 0x0D_0052, 0x0D_0056
 _WACOM_PAGE = 0xFF0D
 _SENSE, _VALID, _SEQUENCE, _DATA_MODE = 0xFF0D_0036, 0xFF0D_01D0, 0xFF0D_0220, 0xFF0D_1002
@@ -120,9 +121,7 @@ def _pen_report(report: hid.Report, has_eraser: bool) -> PenReport | None:
         in_range=any_set(_IN_RANGE, _SENSE, _TIP, _BUTTON_1) if _IN_RANGE in fields else "",
         contact=contact,
         eraser=any_set(_INVERT, _ERASER) if has_eraser else "",
-        buttons=" ".join(
-            flags([_BARREL, _SECOND_BARREL, _BUTTON_2, _BUTTON_3] + [_ERASER] * (not has_eraser))
-        ),
+        buttons=" ".join(flags(_BUTTONS if has_eraser else (*_BUTTONS, _ERASER))),
         clock=_bits(fields.get(_SCAN_TIME)),
         sequence=_bits(fields.get(_SEQUENCE)),
     )

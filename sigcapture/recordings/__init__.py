@@ -145,6 +145,8 @@ def _open(path: Path, amend: Callable[[AnySource], AnySource]) -> Recording:
         if matching := [each for each in _FORMATS if each[1].match(numbered[1])]:
             break
     else:
+        if not head:
+            raise ConfigurationError("the file is empty")
         names = ", ".join(name for name, _, _ in _FORMATS)
         raise ConfigurationError(f"not a recording in any of these formats: {names}")
     format_name, _, read = matching[0]

@@ -22,7 +22,8 @@ from sigcapture.recordings.text import (
 
 _MAX_HEADER_LINES = 5000
 _EVTEST_EVENT = re.compile(
-    r"Event: time ([\d.]+), (?:type (\d+) \(.*?\), code (\d+) \(.*?\), value (\S+)|\W+ (\w+) \W{12})"
+    r"Event: time ([\d.]+), "
+    r"(?:type (\d+) \(.*?\), code (\d+) \(.*?\), value (\S+)|\W+ (\w+) \W{12})"
 )
 _LIBINPUT_EVENT = re.compile(r"\s*- \[ *(\d+), *(\d+), *(\d+), *(\d+), *(-?\d+) *\]")
 _LIBINPUT_HID = re.compile(r"\s*(time|hidraw\d+): \[([^]]*)\]")

@@ -39,6 +39,7 @@ class Writer:
 
     def close(self) -> None:
         with self._file:
+            self._put("# end\n")  # So that a pasted copy may lose its last line end.
             self.sync()
 
     def _put(self, text: str) -> None:

@@ -21,6 +21,7 @@ from sigcapture.protocols.families import known_models
 from sigcapture.protocols.reports import identify, pen_interface
 from sigcapture.protocols.sources import HidSource
 from sigcapture.transports.settings import UsbSettings
+from sigcapture.transports.waiting import may_open
 
 SUBSYSTEMS = ("usb", "hid", "hidraw", "input")
 _PROP_DIRECT, _REL_X = 1, 0
@@ -145,7 +146,7 @@ def _hidraw_way(parts: _Parts, base: Found) -> Iterator[tuple[Found, bool]]:
         nodes = tuple(f"/dev/{path.name}" for path in paths)
         if tablet.layouts and nodes:
             way = replace(base, profile=tablet.family.id, driver=driver, descriptors=ordered)
-            way = replace(way, other_nodes=nodes[1:])
+            way = replace(way, other_nodes=tuple(filter(may_open, nodes[1:])))
             node, instance = nodes[0], f"{hid.sys_name} {driver} {nodes}"
             yield (
                 replace(way, transport="hidraw", node=node, instance=instance),
@@ -186,7 +187,7 @@ def _obstacle(way: Found) -> str:
         return "libusb is not installed (Debian's package is libusb-1.0-0)"
     if not os.path.exists(way.node):
         return f"{way.node} does not exist"
-    if not os.access(way.node, os.R_OK | os.W_OK):
+    if not may_open(way.node):
         return f"no permission to open {way.node}; `sigcapture doctor` says how to grant it"
     return ""
 

@@ -17,7 +17,7 @@ from sigcapture.protocols import Profile, load_profile
 from sigcapture.protocols.profile import Line
 from sigcapture.protocols.serial import Exchange, SerialDecoder, handshake
 from sigcapture.transports.pump import Pump
-from sigcapture.transports.waiting import read_until_error, readable, report, usable
+from sigcapture.transports.waiting import may_open, read_until_error, readable, report, usable
 
 _PTY_MAJORS = range(136, 144)
 _FIRST_RETRY, _LAST_RETRY = 0.2, 10.0
@@ -146,7 +146,7 @@ async def serve(pads: Pads, port: str, profile: str) -> None:
                     await _stream(pads, port, link, started)
             except DeviceFault as fault:
                 report(pads, port, str(fault))
-            if os.access(port, os.R_OK | os.W_OK):
+            if may_open(port):
                 # Nothing signals that a pad was switched on, or that a busy port is free.
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, _LAST_RETRY)

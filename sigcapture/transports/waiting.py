@@ -70,11 +70,15 @@ def _watching(path: Path) -> Iterator[int | None]:
         os.close(fd)
 
 
+def may_open(path: str) -> bool:
+    return os.access(path, os.R_OK | os.W_OK)
+
+
 async def usable(path: str) -> None:
     """Returns once `path` exists and may be read and written."""
     while True:
         with _watching(Path(path)) as changes:
-            if os.access(path, os.R_OK | os.W_OK):
+            if may_open(path):
                 return
             await (asyncio.sleep(1) if changes is None else readable(changes, None))
 

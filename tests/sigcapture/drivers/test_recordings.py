@@ -37,11 +37,13 @@ def test_every_format_gives_the_same_line_whatever_its_name_and_line_ends(path, 
     copy = tmp_path / "unnamed"
     copy.write_bytes(b"\xef\xbb\xbfMy tablet\r\n\r\n" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert ink(open_recording(path).points) == ink(open_recording(copy).points) == LINE
+    copy.write_text(path.read_text().rstrip())
+    assert ink(open_recording(copy).points) == LINE
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("line-*[!l]")), ids=lambda path: path.name)
 def test_a_file_cut_short_gives_its_good_samples_and_the_line(path, tmp_path):
-    text = path.read_text().rstrip()[:-4]
+    text = path.read_text().removesuffix("# end\n").rstrip()[:-4]
     (tmp_path / "cut").write_text(text)
     points = []
     with pytest.raises(ConfigurationError, match=rf"cut: line {text.count(chr(10)) + 1}: "):
