@@ -54,7 +54,7 @@ class Attempt:
         verifiers: templates.Verifiers,
         card_keys: KeyFile,
     ) -> None:
-        self.tag = tag
+        self._tag = tag
         self.learned = False
         self._claim = claim
         self._tables = tables
@@ -88,25 +88,30 @@ class Attempt:
         locked = policy.locked_seconds(self._row, self._trail.now)
         return msgspec.structs.replace(outcome, locked_seconds=locked)
 
+    def check(self) -> Outcome | None:
+        if not (first := self.first_result()):
+            self.admit()
+        return first
+
     def admit(self) -> tuple[Verifier[Any], Template | None]:
-        """The verifier to judge with, and the card's template if there is a card."""
+        """The verifier to judge with, and the template unless it needs rebuilding."""
         if self._claim.card is None:
             policy.require_unlocked(self._row, self._trail.now)
-            return self._verifiers[self._row.enrolment.verifier], None
+            verifier = self._verifiers.ready(self._row.enrolment.verifier)
+            return verifier, self._verifiers.template(self._tables, self._row, verifier)
         card = cards.open_card(self._card_keys, self._claim.signer, self._claim.card)
         if (known := self._tables.card(card.id)) and known[1]:
             raise InvalidCard(f"card {card.id} has been revoked")
         policy.require_unlocked(self._row, self._trail.now)
+        self._verifiers.ready(card.verifier.name)
         return card.verifier, card.template
 
     def judge(self, ink: Ink, source: Source) -> Outcome:
         tables, row, replay = self._tables, self._row, source is Source.REPLAY
-        digest = presented.digest(tables, self.tag, ink)
+        digest = presented.digest(tables, self._tag, ink)
         if not replay and (first := self.first_result(digest if source is Source.CALLER else None)):
             return first
         verifier, template = self.admit()
-        if template is None:
-            template = templates.cached(tables, row, verifier)
         if template is None:
             template = templates.rebuild(tables, row, verifier)
         result = verifier.verify(template, ink, self._point)
@@ -123,7 +128,7 @@ class Attempt:
         self._trail.add(
             self._claim.caller,
             self._claim.action,
-            self.tag,
+            self._tag,
             outcome=outcome,
             request=request,
             digest=request and digest,

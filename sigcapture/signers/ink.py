@@ -23,6 +23,7 @@ class _Signature(msgspec.Struct, array_like=True, tag=1):
     scale_known: bool
     lost: int
     longest_loss: float
+    starts: tuple[int, ...] | None
 
 
 class _Shape(msgspec.Struct, array_like=True, tag=2):
@@ -76,6 +77,7 @@ def _stored(ink: Ink) -> _Signature | _Shape | _Picture:
         bool(ink.scale_known),
         int(ink.lost),
         float(ink.longest_loss),
+        ink.starts,
     )
 
 
@@ -97,4 +99,5 @@ def _restored(stored: _Signature | _Shape | _Picture) -> Ink:
         scale_known=stored.scale_known,
         lost=stored.lost,
         longest_loss=stored.longest_loss,
+        starts=stored.starts,
     )

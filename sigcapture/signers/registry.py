@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec.structs import replace as replaced
 
@@ -45,6 +46,8 @@ from sigcapture.signers.upkeep import Upkeep
 from sigverify.signature import Ink
 from sigverify.verifier import OperatingPoint
 
+T = TypeVar("T")
+
 
 class Registry:
     """Raises the errors of `sigcapture.errors`, and lets those of `sigverify` through."""
@@ -76,9 +79,8 @@ class Registry:
                 raise
 
     def warm_up(self) -> None:
-        """Loads the default model, and runs the store's own kernels."""
+        """Loads the configured model and runs its kernels, so that no customer waits for that."""
         self._verifiers[None]
-        presented.warm_up()
 
     def close(self) -> None:
         self._store.close()
@@ -144,11 +146,7 @@ class Registry:
         Returns the first result of a repeated request id.
         """
         claim = Claim(caller, signer, request_id, card, operating_point)
-        with self._attempt(claim, Access.READ) as attempt:
-            if first := attempt.first_result():
-                return first
-            attempt.admit()
-            return None
+        return self._attempt(claim, Access.READ, Attempt.check)
 
     def verify(
         self,
@@ -163,26 +161,28 @@ class Registry:
     ) -> Outcome:
         """A replay changes nothing but the audit trail, and is not counted: allow it to admins."""
         claim = Claim(caller, signer, request_id, card, operating_point)
-        with self._attempt(claim, Access.WRITE) as attempt:
-            outcome = attempt.judge(ink, source)
-        if attempt.learned:
-            self._upkeep.rebuild_soon(attempt.tag)
-        return outcome
+        return self._attempt(claim, Access.WRITE, lambda attempt: attempt.judge(ink, source))
 
-    @contextmanager
-    def _attempt(self, claim: Claim, access: Access) -> Iterator[Attempt]:
+    def _attempt(self, claim: Claim, access: Access, work: Callable[[Attempt], T]) -> T:
         try:
             with self._turn(claim.signer, access) as (tables, tag):
                 trail = self._store.trail(tables)
-                yield Attempt(
+                attempt = Attempt(
                     claim, tag, tables, trail, self._policy, self._verifiers, self._card_keys
                 )
+                result = work(attempt)
+        except templates.NotReady as missing:
+            self._verifiers[missing.name]
+            return self._attempt(claim, access, work)
         except (SignerLocked, InvalidCard) as refusal:
             if self._refusals.take(claim.caller, self._store.clock()):
                 with suppress(StoreUnavailable), self._store.tables(Access.WRITE) as tables:
                     trail = self._store.trail(tables)
                     trail.add(claim.caller, claim.action, tag, f"refused: {refusal}")
             raise
+        if attempt.learned:
+            self._upkeep.rebuild_soon(tag)
+        return result
 
     def check_issue_card(self, signer: str, form: CardForm = CardForm.FULL, *, caller: str) -> None:
         """Raises now what `issue_card` would, before the customer is asked to sign."""
@@ -261,6 +261,7 @@ class Registry:
                 tables.revoke(tag, card_id, trail.now)
             trail.add(caller, Action.ERASE, tag)
         self._listing.forget()
+        self._verifiers.forget(tag)
         self._upkeep.scrub()
 
     def unlock(self, signer: str, *, caller: str) -> SignerSummary:

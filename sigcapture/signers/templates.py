@@ -1,6 +1,7 @@
 """References are the record. A template is a cache, rebuilt when the model or the ink changes."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,27 +9,71 @@ from typing import Any
 import sigverify
 from sigcapture.errors import EnrollmentRefused
 from sigcapture.signers import ink as stored_ink
+from sigcapture.signers import presented
 from sigcapture.signers.tables import Kind, Signer, Tables
 from sigcapture.signers.vault import Damaged
 from sigverify.errors import EnrollmentError, SignatureError, TemplateError
+from sigverify.kernels import compile_all
 from sigverify.signature import Ink
 from sigverify.verifier import MAX_LEARNED, Template, Verifier
 
+_RECENT_TEMPLATES = 16
+
+
+class NotReady(Exception):
+    """A model has yet to be loaded, which can mean compiling: no job for inside a transaction."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
 
 class Verifiers:
-    """Loads each model once."""
+    """Loads each model once and runs its kernels, and keeps the templates used last."""
 
     def __init__(self, default: str | None) -> None:
         self._default = default or "default"
         self._loaded: dict[str, Verifier[Any]] = {}
         self._loading = threading.Lock()
+        self._recent: OrderedDict[bytes, tuple[bytes, Template]] = OrderedDict()
+        self._recalling = threading.Lock()
 
     def __getitem__(self, name: str | None) -> Verifier[Any]:
         name = self._default if name is None else name
         if name not in self._loaded:
             with self._loading:
-                self._loaded[name] = self._loaded.get(name) or sigverify.load(name)
+                self._loaded[name] = self._loaded.get(name) or load_ready(name)
         return self._loaded[name]
+
+    def ready(self, name: str | None) -> Verifier[Any]:
+        name = self._default if name is None else name
+        if name not in self._loaded:
+            raise NotReady(name)
+        return self._loaded[name]
+
+    def template(self, tables: Tables, signer: Signer, verifier: Verifier[Any]) -> Template | None:
+        """None if it needs rebuilding. Unpacking one costs more than a verdict does."""
+        stamp = _stamp(signer, verifier)
+        with self._recalling:
+            recent = self._recent.pop(signer.tag, None)
+        template = recent[1] if recent and recent[0] == stamp else stored(tables, signer, verifier)
+        if template is not None:
+            with self._recalling:
+                self._recent[signer.tag] = stamp, template
+                if len(self._recent) > _RECENT_TEMPLATES:
+                    self._recent.popitem(last=False)
+        return template
+
+    def forget(self, tag: bytes) -> None:
+        with self._recalling:
+            self._recent.pop(tag, None)
+
+
+def load_ready(name: str) -> Verifier[Any]:
+    verifier = sigverify.load(name)
+    with suppress(EnrollmentError):  # A shop's own model may think little of the trial ink.
+        compile_all(name)
+    presented.warm_up()
+    return verifier
 
 
 def references(tables: Tables, signer: Signer) -> list[Ink]:
@@ -47,7 +92,7 @@ def save(tables: Tables, signer: Signer, verifier: Verifier[Any], template: Temp
     tables.put(signer.tag, Kind.TEMPLATE, 0, _stamp(signer, verifier) + template.to_bytes())
 
 
-def cached(tables: Tables, signer: Signer, verifier: Verifier[Any]) -> Template | None:
+def stored(tables: Tables, signer: Signer, verifier: Verifier[Any]) -> Template | None:
     stamp = _stamp(signer, verifier)
     with suppress(Damaged, TemplateError):
         data = tables.items(signer.tag, Kind.TEMPLATE).get(0, b"")

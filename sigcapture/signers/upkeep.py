@@ -23,7 +23,7 @@ def refresh(store: Store, verifiers: templates.Verifiers, tag: bytes) -> bool:
             if not (row := tables.signer(tag)) or not row.enrolment.references:
                 return False
             verifier = verifiers[row.enrolment.verifier]
-            if stale := templates.cached(tables, row, verifier) is None:
+            if stale := templates.stored(tables, row, verifier) is None:
                 templates.rebuild(tables, row, verifier)
         except Damaged as error:
             raise EnrollmentRefused(str(error)) from None
@@ -96,6 +96,7 @@ class Upkeep:
                 tables.transaction.lock(tag)
                 if tables.is_inactive(tag, before):
                     tables.erase(tag)
+                    self._verifiers.forget(tag)
                     self._store.trail(tables).add("sigcapture", Action.EXPIRE, tag)
             self.scrub_soon()
 

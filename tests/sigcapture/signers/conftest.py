@@ -1,6 +1,6 @@
 import pytest
 
-import sigverify
+from sigcapture.signers import templates
 from tests.postgres import cluster, url  # noqa: F401
 from tests.sigcapture.signers.shop import Plain, Shop
 
@@ -8,10 +8,8 @@ from tests.sigcapture.signers.shop import Plain, Shop
 @pytest.fixture
 def plain(monkeypatch):
     """Stands in for the default model, so that a test chooses each verdict."""
-    verifier, load = Plain(), sigverify.load
-    monkeypatch.setattr(
-        sigverify, "load", lambda name: verifier if name == "default" else load(name)
-    )
+    verifier = Plain()
+    monkeypatch.setattr(templates, "load_ready", lambda name: verifier)
     return verifier
 
 

@@ -62,7 +62,9 @@ def test_enrolling_again_must_be_asked_for(shop, till):
 def test_every_kind_of_ink_comes_back_exactly(shop, plain):
     ink = genuine()
     flags = {"rate": 133.0, "hover": True, "scale_known": False, "lost": 1, "longest_loss": 0.01}
-    signature = Signature(ink.t, ink.x, ink.y, ink.x > ink.x.mean(), **flags)
+    signature = Signature(ink.t, ink.x, ink.y, ink.x > ink.x.mean(), starts=[0, 9], **flags)
+    # So that a field added to Signature cannot be lost unnoticed.
+    assert set(vars(signature)) == {"t", "x", "y", "contact", "pressure", "starts", *flags}
     picture = Picture(np.arange(60, dtype=np.uint8).reshape(6, 10).T)
     till = shop.till()
     till.enroll("Ada", [signature, ink, signature.shape(), picture])
