@@ -1,5 +1,7 @@
 """Typed errors. On the socket each is `org.sigcapture.<class name>`, with a `reason`."""
 
+from collections.abc import Sequence
+
 
 class SigcaptureError(Exception):
     """Base of the errors below. The message names the cause and never holds ink."""
@@ -58,7 +60,11 @@ class InvalidSignature(SigcaptureError):
 
 
 class EnrollmentRefused(SigcaptureError):
-    """The signatures cannot make a safe template."""
+    """The signatures cannot make a safe template. `set_aside` lists any to replace, from 0."""
+
+    def __init__(self, reason: str, set_aside: Sequence[int] = ()) -> None:
+        super().__init__(reason)
+        self.set_aside = list(set_aside)
 
 
 class NoSuchSigner(SigcaptureError):

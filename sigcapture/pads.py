@@ -44,6 +44,8 @@ class Pad:
         self.fault: str | None = None
         self.listeners: tuple[Callable[[], None], ...] = ()
         self.on_button: Callable[[Button], None] | None = None
+        self.on_listen: Callable[[], None] | None = None
+        """For a transport to wake a pad that may have been reset without a sign."""
         self._on_detach = on_detach
 
     def feed(self, points: Sequence[Point]) -> None:
@@ -58,6 +60,8 @@ class Pad:
     def listen(self, listener: Callable[[], None]) -> None:
         """Calls the listener after each write to the ring, and when the pad goes."""
         self.listeners += (listener,)
+        if self.on_listen:
+            self.on_listen()
 
     def unlisten(self, listener: Callable[[], None]) -> None:
         self.listeners = tuple(other for other in self.listeners if other != listener)
@@ -66,7 +70,7 @@ class Pad:
         """Samples a second over the latest ones, leaving out the pen's absences."""
         recent = self.ring.since(max(0, self.ring.written - 400))
         steps = [b[0] - a[0] for a, b in pairwise(recent) if b[0] - a[0] < 0.05 and not b[5]]
-        return round(len(steps) / sum(steps), 1) if len(steps) >= 10 and sum(steps) else None
+        return round(len(steps) / sum(steps), 1) if len(steps) >= 10 and any(steps) else None
 
     def press(self, button: Button) -> None:
         """The pen tapped a button on the screen. The tap itself must not be fed as ink."""

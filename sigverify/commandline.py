@@ -34,12 +34,13 @@ def run(package: str, commands: Sequence[str], summary: str, *user_errors: type[
             app.add_typer(command, name=name, epilog=EXIT_CODES_HELP)
         else:
             app.command(name, epilog=EXIT_CODES_HELP)(command)
+    expected: tuple[type[Exception], ...] = (SigverifyError, OSError, *user_errors)
     try:
         app(prog_name=program)
-    except (SigverifyError, OSError, *user_errors) as error:
+    except expected as error:
         print(f"{program}: {error}", file=sys.stderr)
         sys.exit(EXIT_ERROR)
     except Exception:
         # Python's own status for a crash is 1, which a till would read as `reject`.
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
         sys.exit(EXIT_ERROR)

@@ -66,6 +66,8 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.Transport)
         self.transport = transport
+        # The kernel's buffer and the ring are slack enough for a client that does not read.
+        transport.set_write_buffer_limits(0)
         try:
             self.caller, self._limit = self._host.admit(self)
         except LimitExceeded as error:

@@ -7,6 +7,7 @@ from sigcapture.config import Config
 from sigcapture.pads import Button, Pads
 from sigcapture.service.access import Access, Role
 from sigcapture.service.captures import Captures
+from sigcapture.service.memory import Tidier
 from sigcapture.service.replay import Replays
 from sigcapture.service.server import Call, Method, Server
 from sigcapture.service.signing import Signing
@@ -45,7 +46,9 @@ class Service:
             Method(m.Replay, Role.ADMIN, replays.replay),
             Method(m.FeedReplay, Role.ADMIN, replays.feed),
         ]
-        self.server = Server(methods, access, config.limits)
+        tidier = Tidier()
+        pads.on_attach.add(tidier.note_garbage)
+        self.server = Server(methods, access, config.limits, tidier)
 
     async def _list_devices(self, call: Call, request: m.ListDevices) -> m.Devices:
         return m.Devices([pad.device for pad in self._pads])

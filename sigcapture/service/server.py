@@ -32,17 +32,13 @@ from sigcapture.service.connection import (
     last_reply,
     typed_error_reply,
 )
+from sigcapture.service.memory import Tidier
 from sigverify.errors import EnrollmentError, FormatError, SignatureError, SigverifyError
 
 log = logging.getLogger(__name__)
 
 SERVICE = "org.varlink.service"
 _STRANGER_CLIENTS = 8
-_LIBRARY_ERRORS: dict[type[SigverifyError], type[SigcaptureError]] = {
-    EnrollmentError: EnrollmentRefused,
-    FormatError: InvalidSignature,
-    SignatureError: InvalidSignature,
-}
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,10 @@ class GetInterfaceDescription(Request):
 
 
 class Server:
-    def __init__(self, methods: list[Method], access: Access, limits: LimitSettings) -> None:
+    def __init__(
+        self, methods: list[Method], access: Access, limits: LimitSettings, tidier: Tidier
+    ) -> None:
+        self._tidier = tidier
         self._access = access
         self._limits = limits
         own = [
@@ -125,6 +124,7 @@ class Server:
     def release(self, connection: Connection) -> None:
         if connection in self.connections:
             self.connections.remove(connection)
+            self._tidier.note_garbage()
             self._clients[connection.caller.uid] -= 1
             if self._unread.pop(descriptor := _descriptor(connection), None):
                 self._hangups.unregister(descriptor)
@@ -157,7 +157,7 @@ class Server:
         except SigcaptureError as error:
             reply = typed_error_reply(error)
         except SigverifyError as error:
-            reply = typed_error_reply(_LIBRARY_ERRORS.get(type(error), InvalidRequest)(str(error)))
+            reply = typed_error_reply(_translated(error))
         except Exception as error:
             # The exception's own text could quote ink.
             where = "".join(traceback.format_tb(error.__traceback__))
@@ -184,6 +184,14 @@ class Server:
         if left < 1:
             raise LimitExceeded(f"{caller.name} may make at most {rate} calls a second")
         self._allowances[caller.uid] = left - 1, now
+
+
+def _translated(error: SigverifyError) -> SigcaptureError:
+    if isinstance(error, EnrollmentError):
+        return EnrollmentRefused(str(error), error.set_aside)
+    if isinstance(error, FormatError | SignatureError):
+        return InvalidSignature(str(error))
+    return InvalidRequest(str(error))
 
 
 def _descriptor(connection: Connection) -> int:

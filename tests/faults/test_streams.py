@@ -42,6 +42,11 @@ def watcher(stack, daemon, pad):
     return raw
 
 
+def settled_memory(daemon):
+    time.sleep(2)  # The daemon tidies a second after a crowd.
+    return daemon.resident_bytes()
+
+
 def read_all(watchers, count):
     """Checks that each watcher gets exactly samples 0 to count - 1, in order."""
     with selectors.DefaultSelector() as selector:
@@ -131,9 +136,9 @@ def test_500_unruly_clients_cost_a_healthy_watcher_nothing():
                 for job in jobs:
                     job.result()
             wait_until(lambda: daemon.descriptors() <= descriptors)
-            memory.append(daemon.resident_bytes())
+            memory.append(settled_memory(daemon))
         print("MiB before and after each crowd:", [round(size / MIB, 1) for size in memory])
-        assert memory[-1] - memory[0] < 16 * MIB
+        assert memory[-1] - memory[0] < 6 * MIB
         assert "ERROR" not in daemon.log
 
 
@@ -143,12 +148,12 @@ def test_unplugs_and_replugs_leave_no_ghost_and_no_leak():
         daemon = stack.enter_context(Daemon(*(f"--serial={p.port}:5990-style" for p in pads)))
         client = daemon.client
         ids = sorted(f"serial:{pad.port}" for pad in pads)
-        after = []
+        descriptors, memory = [], daemon.resident_bytes()
         for _ in range(100 if FULL else 10):
             wait_until(lambda: sorted(device.id for device in client.devices()) == ids)
             with closing(client.watch(ids[0], timeout=20)) as batches:
                 next(batches)
-                after.append((daemon.descriptors(), daemon.resident_bytes()))
+                descriptors.append(daemon.descriptors())
                 for pad in pads:
                     pad.play(numbered_pens(20), speed=math.inf)
                     pad.unplug()
@@ -157,9 +162,10 @@ def test_unplugs_and_replugs_leave_no_ghost_and_no_leak():
             wait_until(lambda: not client.devices())
             for pad in pads:
                 pad.replug()
-        print("Descriptors and bytes, second and last cycle:", after[1], after[-1])
-        assert after[-1][0] <= after[1][0]
-        assert after[-1][1] - after[1][1] < 2 * MIB
+        wait_until(lambda: len(client.devices()) == len(pads))
+        print("MiB before and after:", memory / MIB, settled_memory(daemon) / MIB)
+        assert descriptors[-1] <= descriptors[1]
+        assert daemon.resident_bytes() - memory < 6 * MIB
 
 
 def test_a_day_of_pad_traffic_leaves_memory_flat():
