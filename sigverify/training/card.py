@@ -1,4 +1,4 @@
-"""Fits a card model: the coder's odds, the weights of the statistics, and the thresholds."""
+"""Fits a card model: the coder's odds, the weight of pressure, and the thresholds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sigverify.calibration import Calibration
 from sigverify.evaluation import Kind, Outcome, Protocol, Writer, evaluate_scorer, trained_on
 from sigverify.evaluation.corpora import judgeable
 from sigverify.evaluation.protocols import Trial
@@ -16,11 +17,10 @@ from sigverify.signature import Floats, require_dynamics
 from sigverify.storage import save_model
 from sigverify.verifiers.card import layout
 from sigverify.verifiers.card.codec import CONTEXT_EDGES, LEVELS, TOTAL, Codec, symbols
-from sigverify.verifiers.card.paths import STATISTICS, Trace, distances, mean_path
+from sigverify.verifiers.card.paths import Trace, distances, mean_path
 from sigverify.verifiers.card.verifier import (
     OVERHEAD,
     Limits,
-    Scoring,
     Settings,
     make_payload,
     measure,
@@ -53,7 +53,7 @@ def train(
     report("Fitting the limits", 1, 3)
     cards = [enrol(traces[:5]) for traces in firsts]
     drift = [
-        np.abs(trace(ink).statistics - card.statistics)
+        abs(trace(ink).pressure - card.pressure)
         for writer, card in zip(writers, cards, strict=True)
         for ink in writer.later
     ]
@@ -62,27 +62,27 @@ def train(
     limits = Limits(
         stranger=float(np.percentile(apart, 99.5)),
         usual_cost=(low, high),
-        departures=np.percentile(np.nan_to_num(drift), 99, axis=0).tolist(),
+        pressure_change=float(np.percentile(np.nan_to_num(drift), 99)),
     )
 
     report("Scoring the training writers", 2, 3)
-    rows: list[Floats] = []
+    rows: list[tuple[float, float]] = []
 
     def collect(references: list[Trace], tests: list[Trace]) -> Floats:
         card = enrol(references)
-        rows.extend(np.append(*measure(card, test, limits)) for test in tests)
+        rows.extend(measure(card, test, limits) for test in tests)
         return np.zeros(len(tests))
 
     trials = evaluate_scorer(writers, collect, trace, Protocol(draws=DRAWS, seed=seed)).trials
-    measures = np.nan_to_num(rows)
-    pressureless = measures * [1, *("pressure" not in statistic for statistic in STATISTICS)]
-    scorings = (_fit_scoring(table, trials) for table in (measures, pressureless))
+    cost, change = np.nan_to_num(rows).T
+    weight = _fit_weight(cost, change, np.concatenate([trial.kinds for trial in trials]))
+    calibrations = (_calibrate(distance, trials) for distance in (cost + weight * change, cost))
     save_model(
         folder,
         method="card",
         name=name,
         trained_on=seen,
-        settings=Settings(SIZES[name], limits, *scorings),
+        settings=Settings(SIZES[name], limits, weight, *calibrations),
         arrays={"frequencies": frequencies},
     )
     report("Saved", 3, 3)
@@ -109,19 +109,20 @@ def _as_frequencies(counts: Floats) -> NDArray[np.uint16]:
     return frequencies
 
 
-def _fit_scoring(measures: Floats, trials: list[Trial]) -> Scoring:
+def _fit_weight(cost: Floats, change: Floats, kinds: NDArray[np.str_]) -> float:
     """Logistic regression of skilled against genuine, scaled so that the path's cost weighs 1."""
-    kinds = np.concatenate([trial.kinds for trial in trials])
     rows = kinds != Kind.RANDOM
-    design = np.column_stack([measures[rows], np.ones(rows.sum())])
+    design = np.column_stack([cost, change, np.ones(len(cost))])[rows]
     forged = kinds[rows] == Kind.SKILLED
     fit = np.zeros(design.shape[1])
     for _ in range(25):
         chance = 1 / (1 + np.exp(-design @ fit))
         curvature = design.T * chance * (1 - chance) @ design + np.eye(len(fit))
         fit -= np.linalg.solve(curvature, design.T @ (chance - forged) + fit)
-    weights = (fit[1:-1] / fit[0]).clip(0)
-    ends = np.cumsum([len(trial.kinds) for trial in trials])
-    scores = np.split(-measures @ [1, *weights], ends[:-1])
+    return max(float(fit[1] / fit[0]), 0.0)
+
+
+def _calibrate(distance: Floats, trials: list[Trial]) -> Calibration:
+    scores = np.split(-distance, np.cumsum([len(trial.kinds) for trial in trials])[:-1])
     scored = [replace(trial, scores=own) for trial, own in zip(trials, scores, strict=True)]
-    return Scoring(weights.tolist(), cautious_calibration(Outcome(scored)))
+    return cautious_calibration(Outcome(scored))

@@ -7,7 +7,6 @@ import numpy as np
 
 from sigverify.errors import TemplateError
 from sigverify.kernels.features import MAX_STEPS, MIN_STEPS
-from sigverify.signature import Floats
 from sigverify.verifiers.card.codec import Codec, Path, restore
 from sigverify.verifiers.card.paths import Target
 
@@ -34,8 +33,8 @@ class _Field:
 
 _STEPS = _Field(MIN_STEPS, MAX_STEPS, 160)
 _USUAL_COST = _Field(0.3, 5.0, 64)
-_STATISTICS = (_Field(0.02, 1.0, 128), _Field(0.03, 1.5, 64), _Field(0.05, 0.8, 64))
-_FIELDS = (_STEPS, _USUAL_COST, *_STATISTICS)
+_PRESSURE = _Field(0.02, 1.0, 128)
+_FIELDS = (_STEPS, _USUAL_COST, _PRESSURE)
 _HEADS = math.prod(field.count + 1 for field in _FIELDS)
 
 
@@ -44,7 +43,7 @@ class Contents:
     target: Target
     usual_cost: float
     """The logarithm of the references' own cost against the target."""
-    statistics: Floats
+    pressure: float
 
 
 def compress(codec: Codec, path: Path, size: int) -> tuple[list[int], int]:
@@ -54,8 +53,8 @@ def compress(codec: Codec, path: Path, size: int) -> tuple[list[int], int]:
     return codec.quantise(np.asarray(stretched, np.complex128), 256**size // _HEADS), steps
 
 
-def pack(code: int, steps: int, usual_cost: float, statistics: Floats, size: int) -> bytes:
-    for field, value in zip(_FIELDS, (math.log(steps), usual_cost, *statistics), strict=True):
+def pack(code: int, steps: int, usual_cost: float, pressure: float, size: int) -> bytes:
+    for field, value in zip(_FIELDS, (math.log(steps), usual_cost, pressure), strict=True):
         code = code * (field.count + 1) + field.digit(value)
     return code.to_bytes(size)
 
@@ -65,10 +64,10 @@ def unpack(codec: Codec, payload: bytes) -> Contents:
     for field in reversed(_FIELDS):
         code, digit = divmod(code, field.count + 1)
         values.append(field.value(digit))
-    length, usual_cost, *statistics = reversed(values)
-    if math.isnan(length + usual_cost + statistics[-1]):
+    length, usual_cost, pressure = reversed(values)
+    if math.isnan(length + usual_cost):
         raise TemplateError("the template is damaged (malformed contents)")
     steps = round(math.exp(length))
     if not any(levels := codec.decode(code, steps)):
         raise TemplateError("the template is damaged (it holds no path)")
-    return Contents(Target(restore(levels, steps), decoded=True), usual_cost, np.array(statistics))
+    return Contents(Target(restore(levels, steps), decoded=True), usual_cost, pressure)

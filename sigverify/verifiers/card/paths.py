@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sigverify.kernels.alignment import Bank
-from sigverify.kernels.features import X, Y, resample
+from sigverify.kernels.features import X, Y, track_of
 from sigverify.kernels.jit import Singles, kernel
 from sigverify.signature import Floats, Signature
 from sigverify.verifiers.card.codec import Path
 
-STATISTICS = ("pressure level", "pressure spread", "briskness")
 _STRIDE = 2
 _PENALTY = 1.5
 _STALL_COST = 0.3
@@ -35,21 +34,17 @@ class Trace:
     frames: Singles
     velocity: Path
     """At each frame."""
-    statistics: Floats
-    """Logarithms of STATISTICS; NaN for one that the pad cannot give."""
+    pressure: float
+    """The logarithm of the mean, or NaN. Forgers press harder or softer than the signer."""
 
     @classmethod
     def of(cls, signature: Signature) -> "Trace":
-        s = signature
-        track = resample(s.t, s.x, s.y, s.contact, s.t, False, 0.0)
+        track = track_of(signature, hover=False)
         path = track[X].astype(np.float64) + 1j * track[Y].astype(np.float64)
-        frames, velocity, briskness = _frames(path, _PEN_TAPS, _CHANNEL_WEIGHTS)
-        level = spread = np.nan
+        force = None if signature.pressure is None else signature.pressure[signature.contact]
         # A pad without a sensor may report one constant pressure.
-        if s.pressure is not None and (deviation := (force := s.pressure[s.contact]).std()) > 1e-3:
-            level = force.mean()
-            spread = deviation / level
-        return cls(path, frames, velocity, np.log([level, spread, briskness]))
+        pressure = np.nan if force is None or force.std() < 1e-3 else np.log(force.mean())
+        return cls(path, *_frames(path, _PEN_TAPS, _CHANNEL_WEIGHTS), pressure)
 
 
 class Target:
@@ -57,7 +52,7 @@ class Target:
 
     def __init__(self, path: Path, decoded: bool = False) -> None:
         taps = _DECODED_TAPS if decoded else _PEN_TAPS
-        self._frames, self._velocity, _ = _frames(path, taps, _CHANNEL_WEIGHTS)
+        self._frames, self._velocity = _frames(path, taps, _CHANNEL_WEIGHTS)
         self._bank = Bank([self._frames], _PENALTY)
 
     def upright(self, trace: Trace) -> Path:
@@ -123,22 +118,20 @@ def _clock(bank: Bank, frames: Singles, steps: int) -> Floats:
 
 
 @kernel
-def _frames(path: Path, taps: Floats, weights: Floats) -> tuple[Singles, Path, float]:
-    """Standardised channels and velocity at every _STRIDE steps, and acceleration over speed."""
+def _frames(path: Path, taps: Floats, weights: Floats) -> tuple[Singles, Path]:
+    """Standardised channels and velocity at every _STRIDE steps."""
     steps, reach = len(path), len(taps) // 2
     motion = np.zeros((3, steps), np.complex128)
     for k in range(steps):
         for tap in range(len(taps)):
             motion[0, k] += taps[tap] * path[min(max(k + tap - reach, 0), steps - 1)]
-    typical, power = np.zeros(3), np.zeros(3)
+    typical = np.zeros(3)
     for order in range(1, 3):
         for k in range(steps):
             before, after = max(k - 1, 0), min(k + 1, steps - 1)
             slope = (motion[order - 1, after] - motion[order - 1, before]) * (1 / (after - before))
             motion[order, k] = slope
-            square = slope.real**2 + slope.imag**2 + 1e-60
-            typical[order] += np.sqrt(square) / steps
-            power[order] += square
+            typical[order] += np.sqrt(slope.real**2 + slope.imag**2 + 1e-60) / steps
 
     count, unit = (steps + _STRIDE - 1) // _STRIDE, 1 / typical[1]
     rows, velocity = np.empty((len(weights), count)), np.empty(count, np.complex128)
@@ -167,4 +160,4 @@ def _frames(path: Path, taps: Floats, weights: Floats) -> tuple[Singles, Path, f
         scale = weights[channel] / np.sqrt(variance + 1e-6)
         for frame in range(count):
             frames[frame, channel] = (rows[channel, frame] - mean) * scale
-    return frames, velocity, np.sqrt(power[2] / power[1])
+    return frames, velocity

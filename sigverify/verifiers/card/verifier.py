@@ -12,12 +12,12 @@ import numpy as np
 from sigverify.calibration import Calibration, retry
 from sigverify.errors import EnrollmentError, ModelError, TemplateError
 from sigverify.quality import retry_reason
-from sigverify.signature import Floats, Ink, require_dynamics
+from sigverify.signature import Ink, require_dynamics
 from sigverify.storage import Model, load_model, require_same_model
 from sigverify.verifier import OperatingPoint, Result
 from sigverify.verifiers.card import layout
 from sigverify.verifiers.card.codec import CONTEXT_EDGES, LEVELS, TOTAL, Codec, restore
-from sigverify.verifiers.card.paths import STATISTICS, Target, Trace, distances, mean_path
+from sigverify.verifiers.card.paths import Target, Trace, distances, mean_path
 from sigverify.verifiers.references import usable
 
 VERSION = 1
@@ -28,26 +28,21 @@ _CHECK_BYTES = 4
 _DOES_NOT_FIT = "the signature is too long, or varies too much, for a card of this size"
 
 
-class Scoring(msgspec.Struct, frozen=True):
-    weights: list[float]
-    """Of each statistic's departure from the card's."""
-    calibration: Calibration
-
-
 class Limits(msgspec.Struct, frozen=True):
     stranger: float
     """A reference this far from the most central one is not the same signature."""
     usual_cost: tuple[float, float]
     """Bounds on a signer's own variation: a sloppy enrolment earns no more slack than this."""
-    departures: list[float]
-    """Caps, so that a pad with another pressure curve cannot outweigh the path."""
+    pressure_change: float
+    """A cap, so that a pad with another pressure curve cannot outweigh the path."""
 
 
 class Settings(msgspec.Struct, frozen=True):
     size: int
     limits: Limits
-    with_pressure: Scoring
-    without_pressure: Scoring
+    pressure_weight: float
+    with_pressure: Calibration
+    without_pressure: Calibration
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,12 +63,10 @@ class CardVerifier:
         self._settings = settings = model.settings_as(Settings)
         self.size = settings.size
         frequencies = model.arrays.get("frequencies", np.empty(0))
-        lists = settings.with_pressure.weights, settings.without_pressure.weights
         if (
             frequencies.shape != (len(CONTEXT_EDGES) + 1, len(LEVELS))
             or frequencies.min() < 1
             or (frequencies.sum(axis=1) != TOTAL).any()
-            or any(len(each) != len(STATISTICS) for each in (*lists, settings.limits.departures))
         ):
             raise ModelError(f"model {model.name!r} is not a card model")
         self._codec = Codec(frequencies)
@@ -93,7 +86,7 @@ class CardVerifier:
         payload = make_payload(self._codec, traces, traces[central], self.size - OVERHEAD)
         template = self.template_from_payload(payload)
         own = _normalised(template.contents.usual_cost, template.contents, self._settings.limits)
-        if own > self._settings.without_pressure.calibration.lenient:
+        if own > self._settings.without_pressure.lenient:
             raise EnrollmentError(_DOES_NOT_FIT)
         return template
 
@@ -108,10 +101,12 @@ class CardVerifier:
         if reason := retry_reason(signature):
             return retry(reason)
         settings, trace = self._settings, Trace.of(signature)
-        cost, departures = measure(template.contents, trace, settings.limits)
-        scoring = settings.without_pressure if math.isnan(departures[0]) else settings.with_pressure
-        distance = cost + float(np.nansum(departures * scoring.weights))
-        result = scoring.calibration.result(distance, operating_point)
+        cost, change = measure(template.contents, trace, settings.limits)
+        if math.isnan(change):
+            result = settings.without_pressure.result(cost, operating_point)
+        else:
+            distance = cost + settings.pressure_weight * change
+            result = settings.with_pressure.result(distance, operating_point)
         return Result(result.verdict, result.score, result.reason)
 
     def template_from_bytes(self, data: bytes) -> CardTemplate:
@@ -135,14 +130,14 @@ def make_payload(codec: Codec, traces: Sequence[Trace], central: Trace, size: in
         raise EnrollmentError(_DOES_NOT_FIT)
     target = Target(restore(levels, steps), decoded=True)
     usual_cost = float(np.mean(np.log([target.cost(trace) for trace in traces])))
-    statistics = np.mean([trace.statistics for trace in traces], axis=0)
-    return layout.pack(codec.encode(levels), steps, usual_cost, statistics, size)
+    pressure = float(np.mean([trace.pressure for trace in traces]))
+    return layout.pack(codec.encode(levels), steps, usual_cost, pressure, size)
 
 
-def measure(contents: layout.Contents, trace: Trace, limits: Limits) -> tuple[float, Floats]:
-    """The log of the path's cost over the root of the signer's own, and each departure."""
+def measure(contents: layout.Contents, trace: Trace, limits: Limits) -> tuple[float, float]:
+    """The log of the path's cost over the root of the signer's own, and the change in pressure."""
     cost = _normalised(math.log(contents.target.cost(trace)), contents, limits)
-    return cost, np.minimum(np.abs(trace.statistics - contents.statistics), limits.departures)
+    return cost, float(np.minimum(abs(trace.pressure - contents.pressure), limits.pressure_change))
 
 
 def _normalised(log_cost: float, contents: layout.Contents, limits: Limits) -> float:
