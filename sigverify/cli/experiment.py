@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 command = typer.Typer(
     no_args_is_help=True,
-    help="""Repeats the experiments behind the committee and static verifiers on a corpus.
+    help="""Repeats the three papers' experiments on a corpus.
 
     \b
     Example:
@@ -29,6 +29,19 @@ Draws = Annotated[int, typer.Option(min=1, max=1000, help="Enrolments a writer."
 Seed = Annotated[int, typer.Option(min=0, help="Chooses writers, draws and first weights.")]
 Report = Annotated[Path | None, typer.Option(help="Write the tables and plots here, as HTML.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+
+@command.command()
+def bromley(corpus: Corpus, draws: Draws = 10, seed: Seed = 0, json: Json = False) -> None:
+    """The 1993 networks: both architectures, without pen-up points, and at 100 dpi.
+
+    \b
+    Example:
+      sigverify experiment bromley signatures/
+    """
+    from sigverify.experiments.bromley import run
+
+    _run(partial(run, _read(corpus, None, seed)[0], draws=draws, seed=seed), None, json)
 
 
 @command.command()

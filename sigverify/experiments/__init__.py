@@ -1,1 +1,1 @@
-"""The experiments of Heinen et al. and of Wilkinson et al., repeated on a corpus."""
+"""The experiments of the three papers, repeated on a corpus."""
