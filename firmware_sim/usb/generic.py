@@ -17,7 +17,7 @@ class HidPen(UsbTablet):
     sensor = Sensor(160, 100, 32000, 16000, 4095, 200)
     other_reports = (bytes([4, 87]),)
 
-    def __init__(self, *, display: bool = False) -> None:
+    def __init__(self, *, display: bool = False, puck: bool = True) -> None:
         self.product = 0x0002 if display else 0x0001
         sensor = self.sensor
         stylus = hid.physical(
@@ -35,6 +35,8 @@ class HidPen(UsbTablet):
         self.descriptor = hid.application(
             hid.DIGITIZER, hid.PEN if display else hid.TABLET, hid.report(3), stylus
         ) + hid.application(hid.VENDOR, 1, hid.opaque(4, 2))
+        if puck:  # Linux 6.1 makes no event node for a screenless tablet without one.
+            self.descriptor += hid.mouse(1)
         super().__init__()
 
     def packet(self, pen: Pen) -> bytes:

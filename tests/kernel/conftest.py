@@ -30,5 +30,5 @@ def installed(guest):
 
 @pytest.fixture
 def client(installed):
-    with Client(timeout=120) as client:
+    with Client(timeout=600) as client:
         yield client

@@ -42,7 +42,7 @@ def wait_for(condition, seconds=60):
             if value := condition():
                 return value
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
+        time.sleep(0.2)
 
 
 def unit(name, what="sigcapture.service"):

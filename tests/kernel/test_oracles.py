@@ -1,4 +1,7 @@
-"""The kernel's drivers as the oracle: they and our decoders get the same bytes."""
+"""The kernel's drivers as the oracle: they and our decoders get the same bytes.
+
+The daemon must not be installed, or it would grab the tablets.
+"""
 
 import random
 import select
@@ -60,7 +63,8 @@ def assert_agreement(model, pad, node):
     assert theirs.shape == counts.shape == (TOUCHES, 3)
     np.testing.assert_allclose(counts, theirs, atol=0.5)
     for size, axis in zip((area.width, area.height), ranges, strict=False):
-        assert size == pytest.approx(axis.max / axis.resolution, rel=0.02)
+        unit = 25.4 if model == "wacom-iv" else 1  # That driver gives counts an inch.
+        assert size == pytest.approx(unit * axis.max / axis.resolution, rel=0.02)
 
 
 @pytest.mark.parametrize("model", ["hid-pen", "ctl-4100"])
@@ -85,7 +89,9 @@ def test_usb_families(model):
 
 
 @pytest.mark.parametrize(
-    ("model", "mode", "vendor"), [("isdv4", "--w8001", 0x056A), ("wacom-iv", "--wacom_iv", 0x3E)]
+    ("model", "mode", "vendor"),
+    [("isdv4", "--w8001", 0x056A), ("wacom-iv", "--wacom_iv", 0x3E)],
+    ids=["isdv4", "wacom-iv"],
 )
 def test_serial_families(model, mode, vendor):
     run("modprobe", "-a", "wacom_w8001", "wacom_serial4")

@@ -3,56 +3,79 @@
 import json
 import os
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from evdev import ecodes
 
-from firmware_sim import UsbPad
+from firmware_sim import USB_TABLETS, UsbPad
+from firmware_sim.usb import descriptor as hid
+from firmware_sim.usb.generic import HidPen
 from sigcapture.config import SYSTEM_CONFIG
 from sigcapture.installation.places import DATABASE_DROP_IN, SERVICE, UNITS
 from sigverify.synthesis import Writer
 from tests.kernel import machine
-from tests.kernel.machine import assert_captures_exactly, configure, plugged, run, unit, wait_for
+from tests.kernel.machine import (
+    assert_captures_exactly,
+    configure,
+    nodes,
+    plugged,
+    qemu_device,
+    run,
+    unit,
+    wait_for,
+)
 
 pytestmark = pytest.mark.kernel
 
 
+def keyboard(vendor, *, with_pen):
+    tablet = USB_TABLETS["hid-pen"]()
+    keys = hid.application(hid.DESKTOP, 6, hid.report(1), hid.page(7), hid.switches(*range(4, 100)))
+    tablet.vendor, tablet.product = vendor, 0x7777
+    tablet.descriptor = keys + (tablet.descriptor if with_pen else b"")
+    return tablet
+
+
+def groups(vendor, product, kind):
+    def found():
+        return [node for node in nodes(vendor, product) if node.name.startswith(kind)]
+
+    return {node.group() for node in wait_for(found)}
+
+
+def test_the_rules_leave_keyboards_and_other_serial_devices_alone(installed):
+    machine.monitor("chardev-add", id="printer", backend={"type": "null", "data": {}})
+    with ExitStack() as stack:
+        stack.enter_context(qemu_device("usb-kbd"))
+        stack.enter_context(qemu_device("usb-mouse"))
+        stack.enter_context(
+            qemu_device("usb-serial", chardev="printer", **{"always-plugged": True})
+        )
+        stack.enter_context(UsbPad(keyboard(0x28BD, with_pen=False)))
+        stack.enter_context(UsbPad(keyboard(0x1209, with_pen=True)))
+        wait_for(
+            lambda: len(list(Path("/dev").glob("hidraw*"))) == 4 and Path("/dev/ttyUSB1").exists()
+        )
+
+        assert "sigcapture" not in groups(0x0627, 0x0001, "")
+        assert Path("/dev/ttyUSB1").group() == Path("/dev/ttyS0").group() == "dialout"
+        assert groups(0x28BD, 0x7777, ("hidraw", "event")) == {"root", "input"}
+        assert groups(0x1209, 0x7777, "hidraw") == {"root"}
+
+
+def test_the_rules_find_a_pen_by_its_descriptor_alone(client):
+    with plugged(client, HidPen(puck=False)) as (_, device):
+        assert device.transport == "hidraw"
+
+
 def test_a_daemon_that_hangs_is_restarted(client):
-    client.status()
+    client.enroll("alice", [Writer(1).sign(seed) for seed in range(5)])
     hung = unit("MainPID")
     os.kill(int(hung), signal.SIGSTOP)
     wait_for(lambda: not Path("/proc", hung).exists())
-    assert client.status().store.available
+    assert client.verify("alice", Writer(1).sign(5)).verdict == "accept"
     assert "Watchdog timeout" in run("journalctl", "--boot", "--unit", SERVICE).stdout
-
-
-def test_a_pen_display_is_left_alone(client):
-    with UsbPad("dtus") as display, UsbPad("hid-display"), plugged(client, "hid-pen") as plug:
-        machine.pen_node(display.tablet.vendor).close()
-        assert_captures_exactly(client, *plug)
-        assert machine.device_of(client) == plug[1]
-
-
-def test_stopping_hands_a_tablet_back_to_its_kernel_driver(client):
-    with UsbPad("uclogic-v2") as pad:
-        machine.device_of(client)
-        run("systemctl", "stop", SERVICE)
-        machine.pen_node(pad.tablet.vendor).close()
-
-
-def test_a_call_starts_the_daemon_and_evdev_serves_a_configured_display(client):
-    run("systemctl", "stop", SERVICE)
-    configure(usb='transport = "evdev"\ndisplays = ["056a:00fb"]')
-    assert unit("ActiveState") == "inactive"
-    with plugged(client, "dtus") as (pad, device):
-        assert device.transport == "evdev"
-        assert_captures_exactly(client, pad, device)
-        run("systemctl", "stop", SERVICE)
-        node = machine.pen_node(pad.tablet.vendor)
-        assert node.absinfo(ecodes.ABS_X).fuzz == 4
-        node.close()
-        configure()
 
 
 def test_a_wrong_key_is_named_and_the_service_is_left_running(client):
@@ -79,6 +102,19 @@ def test_the_doctor_finds_a_tablet_that_the_service_may_not_open(client):
         run("udevadm", "control", "--reload")
     findings = [f for f in json.loads(report.stdout)["findings"] if "may not open" in f["text"]]
     assert [finding["fix"] for finding in findings] == ["sudo sigcapture install"]
+
+
+def test_stopping_hands_a_tablet_back_and_a_call_starts_the_daemon_again(client):
+    configure(usb='transport = "pyusb"')
+    run("systemctl", "stop", SERVICE)
+    assert unit("ActiveState") == "inactive"
+    with UsbPad("uclogic-v2") as pad:
+        device = machine.device_of(client)
+        assert (device.transport, device.profile) == ("pyusb", "uclogic-v2")
+        assert_captures_exactly(client, pad, device)
+        run("systemctl", "stop", SERVICE)
+        machine.pen_node(pad.tablet.vendor).close()
+    configure()
 
 
 def test_postgresql_and_a_credential_get_through_the_sandbox(client):

@@ -6,15 +6,17 @@ from contextlib import closing
 from functools import partial
 
 import pytest
+from evdev import ecodes
 
 import sigverify
-from firmware_sim import Faults, tap
+from firmware_sim import Faults, UsbPad, tap
 from sigcapture.errors import DeviceFault
+from sigcapture.installation.places import SERVICE
 from sigverify.synthesis import Writer
 from tests.daemon import customer
 from tests.firmware_sim.hosts import scribble
 from tests.kernel import machine
-from tests.kernel.machine import assert_captures_exactly, capture, plugged, wait_for
+from tests.kernel.machine import assert_captures_exactly, capture, configure, plugged, run, wait_for
 
 pytestmark = pytest.mark.kernel
 
@@ -137,3 +139,23 @@ def test_qemus_own_wacom_tablet(client):
     machine.gone(client, device)
     assert sorted(set(ink.x[ink.contact].round(1))) == [31.5, 63.0, 94.5]
     assert set(ink.y[ink.contact].round(1)) == {23.6}
+
+
+def test_a_pen_display_is_left_alone(client):
+    with UsbPad("dtus") as display, UsbPad("hid-display"), plugged(client, "hid-pen") as plug:
+        machine.pen_node(display.tablet.vendor).close()
+        assert_captures_exactly(client, *plug)
+        assert machine.device_of(client) == plug[1]
+
+
+def test_evdev_serves_a_configured_display(client):
+    configure(usb='transport = "evdev"\ndisplays = ["056a:00fb"]')
+    run("systemctl", "restart", SERVICE)
+    with plugged(client, "dtus") as (pad, device):
+        assert device.transport == "evdev"
+        assert_captures_exactly(client, pad, device)
+        run("systemctl", "stop", SERVICE)
+        node = machine.pen_node(pad.tablet.vendor)
+        assert node.absinfo(ecodes.ABS_X).fuzz == 4
+        node.close()
+        configure()
