@@ -128,6 +128,7 @@ def add_key(
         else (STORE_KEY, settings.store.key_file)
     )
     keys = KeyFile(name, Path(settings.state), str(key_file) if key_file else configured)
+    keys.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     key_id = keys.add()
     text = f"Added key {key_id} to {keys.path}. Keep a copy, and give one to each till of a chain."
     _report({"key": key_id, "file": str(keys.path)}, text, as_json)

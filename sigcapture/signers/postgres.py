@@ -92,9 +92,10 @@ class PostgreSQL(Database):
         event.listen(self.engine, "checkout", self._ping)
 
     def _connect(self) -> _Connection:
-        # While the server is down, one call at a time waits to find out whether it is back.
+        # While the server is down, one call at a time finds out whether it is back, and the
+        # others wait only briefly for their turn.
         probing = bool(self._down)
-        if probing and not self._probe.acquire(blocking=False):
+        if probing and not self._probe.acquire(timeout=PING_SECONDS):
             raise psycopg.OperationalError(self._down)
         try:
             connection = _Connection.connect(autocommit=True, **self._options)

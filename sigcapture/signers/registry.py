@@ -129,6 +129,7 @@ class Registry:
             trail.add(caller, action, tag, f"{len(references)} references", source=source)
             enrolled = summary(tables, row, trail.now)
         if action is Action.REPLACE:
+            self._verifiers.forget(tag)
             self._upkeep.scrub_soon()
         return enrolled
 

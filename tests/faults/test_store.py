@@ -40,7 +40,7 @@ NEVER_LOCK = "[policy]\nattempts = 1000000\n"
 def reference_files(writer):
     """Of the first writers whom the default model enrols."""
     for seed in count(100 * writer + 1):
-        references = [Writer(seed).sign(number, rate=100) for number in range(3)]
+        references = [Writer(seed).sign(number, rate=100.0) for number in range(3)]
         with suppress(sigverify.EnrollmentError):
             sigverify.load().enroll(references)
             return [formats.encode_whole(reference) for reference in references]
