@@ -16,7 +16,7 @@ def rows() -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory() as folder,
         counter() as shop,
-        Bridge(shop.daemon.socket, Path(folder, "tokens")) as bridge,
+        Bridge(shop.daemon.socket, Path(folder, "tokens")) as bridge,  # type: ignore[no-untyped-call]
     ):
         client, http = shop.daemon.client, HTTPConnection(urlsplit(bridge.url).netloc)
         ink = ALICE.sign(9)
@@ -36,7 +36,7 @@ def rows() -> Iterator[Row]:
             ("Verify", lambda: post("Verify", question), lambda: client.verify("alice", ink)),
         ):
             times = timings(ours, direct, clock=time.perf_counter)
-            yield Row(f"{what} through the bridge", *times, "the socket", at_most=True)
+            yield Row(f"{what} through the bridge", times[0], times[1], "the socket", at_most=True)
         times = timings(lambda: post("Compare", question), clock=time.perf_counter)
-        yield Row("The comparison picture through the bridge", *times)
+        yield Row("The comparison picture through the bridge", times[0])
         http.close()

@@ -28,7 +28,8 @@ _LIKE_ANOTHER = {"points-be", "jpeg", "tiff", "bmp"}
 
 
 def _repeated(signature: Signature, times: int) -> Signature:
-    columns = signature.x, signature.y, signature.contact, signature.pressure
+    assert signature.pressure is not None
+    columns = signature.x, signature.y, signature.contact * 1.0, signature.pressure
     t = np.arange(len(signature) * times) / 400
     return Signature(t, *(np.tile(column, times) for column in columns), hover=True)
 
@@ -40,10 +41,10 @@ def rows() -> Iterator[Row]:
             if name in _LIKE_ANOTHER:
                 continue
             what, data = f"{name}, {len(signature):,} points", encode(signature, name)
-            yield Row(f"Write {what}", *timings(partial(encode, signature, name), rounds=3))
+            yield Row(f"Write {what}", timings(partial(encode, signature, name), rounds=3)[0])
             if name in _BASELINES:
                 against, baseline = _BASELINES[name]
                 ours, theirs = timings(partial(decode, data), partial(baseline, data), rounds=3)
                 yield Row(f"Read {what}", ours, theirs, against)
             elif format.reads:
-                yield Row(f"Read {what}", *timings(partial(decode, data), rounds=3))
+                yield Row(f"Read {what}", timings(partial(decode, data), rounds=3)[0])

@@ -5,7 +5,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +36,11 @@ def replies(socket: Path | None, recording: bytes, query: dict[str, str]) -> rel
 
     async def work(send: relay.Send) -> object:
         abandoned = threading.Event()
-        from_thread = partial(asyncio.get_running_loop().call_soon_threadsafe, send)
+        loop = asyncio.get_running_loop()
+
+        def from_thread(reply: object) -> None:
+            loop.call_soon_threadsafe(send, reply)
+
         try:
             return await asyncio.to_thread(
                 _replay, socket, recording, options, from_thread, abandoned
@@ -52,7 +55,7 @@ def _replay(
     socket: Path | None,
     data: bytes,
     options: _Options,
-    send: Callable[[object], object],
+    send: relay.Send,
     abandoned: threading.Event,
 ) -> object:
     with _opened(data) as recording, Client(socket) as client:

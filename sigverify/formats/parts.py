@@ -90,7 +90,7 @@ def short_steps(stroke: Integers, longest: int) -> Integers:
     check_count(int(pieces.sum()) + 1)
     knots = np.append(0, pieces.cumsum())
     path = [np.interp(np.arange(knots[-1] + 1), knots, axis) for axis in stroke.T]
-    return np.diff(np.floor(np.column_stack(path) + 0.5), axis=0).astype(np.int64)
+    return np.asarray(np.diff(np.floor(np.column_stack(path) + 0.5), axis=0), np.int64)
 
 
 def shape_of(

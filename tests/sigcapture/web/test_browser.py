@@ -139,7 +139,9 @@ def test_enrolling_and_verifying_on_the_screen(console):
     console.click("#enroll")
     for number in range(5):
         sees(console, "#prompt", f"{number + 1} of 5")
-        sign_on_screen(console, ALICE.sign(50 + number), "mouse")
+        sign_on_screen(console, (ALICE if number else STRANGER).sign(50 + number), "mouse")
+    sees(console, "#prompt", "Set aside")
+    sign_on_screen(console, ALICE.sign(55), "mouse")
     sees(console, "#prompt", "enrolled with 5")
     for writer, pointer, verdict in (ALICE, "mouse", "Accepted"), (STRANGER, "pen", "Rejected"):
         console.click("#verify")
