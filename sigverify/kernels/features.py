@@ -14,6 +14,8 @@ MIN_STEPS = 8
 X, Y, PRESSURE, DOWN = range(4)
 OUTLINE_POINTS = 32
 CHANNELS = 16
+STANDARDISED = 13
+"""The channels before this one have mean 0 and variance 1 within each signature."""
 
 _FAR = 4.0
 """A hovering pen that strays further than this many signature sizes is held there."""
@@ -191,7 +193,7 @@ def features(track: Singles, towards: complex, pressure: bool) -> Singles:
     for k in range(steps if pressure else 0):
         force[k] = track[PRESSURE, k] * inked / pressed
     _slope(force, push)
-    for row in range(13):
+    for row in range(STANDARDISED):
         _standardise(rows[row])
     result = np.empty((steps, CHANNELS), np.float32)
     for k in range(steps):

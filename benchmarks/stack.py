@@ -1,0 +1,115 @@
+"""The default verifier's distance on NumPy, SciPy, ONNX Runtime and dtaidistance: the baseline.
+
+It leaves out the checks for stray ink and for copies, which our side is timed with.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import onnxruntime
+from dtaidistance import dtw_cc
+from onnx import TensorProto, helper, numpy_helper
+from scipy.ndimage import correlate1d
+
+from sigverify import Signature
+from sigverify.kernels import features
+from sigverify.kernels.network import Activation, Layer
+from sigverify.verifiers.tdnn import encoder, gallery
+
+
+def onnx_network(layers: Sequence[Layer], steps: int | None = None) -> Callable:
+    """Maps 1 x channels x steps to the same. A fixed `steps` lets the runtime plan ahead."""
+    nodes, weights = [], []
+
+    def add(operator: str, *inputs: str, **attributes: object) -> None:
+        source = nodes[-1].output[0] if nodes else "x"
+        nodes.append(helper.make_node(operator, [source, *inputs], [f"v{len(nodes)}"], **attributes))
+
+    # As images one row high, which is the form that ONNX Runtime has its fastest kernels for.
+    for n, layer in enumerate(layers):
+        weights.append(numpy_helper.from_array(np.float32(layer.weight[:, :, None]), f"w{n}"))
+        weights.append(numpy_helper.from_array(np.float32(layer.bias), f"b{n}"))
+        add("Conv", f"w{n}", f"b{n}", strides=[1, layer.stride], pads=[0, layer.padding] * 2)
+        if layer.activation != Activation.NONE:
+            add(layer.activation.name.title())
+        if layer.average > 1:
+            add("AveragePool", kernel_shape=[1, layer.average], strides=[1, layer.average])
+    shape = [1, layers[0].weight.shape[1], 1, steps or "steps"]
+    graph = helper.make_graph(
+        nodes,
+        "tdnn",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info(nodes[-1].output[0], TensorProto.FLOAT, None)],
+        weights,
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return lambda x: session.run(None, {"x": x})[0]
+
+
+class Stack:
+    """An enrolled signer, on a pad with pressure and hover."""
+
+    def __init__(self, layers: Sequence[Layer], references: Sequence[Signature]) -> None:
+        self.network = onnx_network(layers)
+        traces = [encoder.Trace.of(reference, hover=True) for reference in references]
+        self.upright = gallery.upright(traces)
+        self.level = np.mean([trace.level for trace in traces])
+        self.references = [self.frames(track(reference)) for reference in references]
+        self.length = np.mean([len(frames) for frames in self.references])
+
+    def frames(self, track: np.ndarray) -> np.ndarray:
+        rows = inputs(track, self.upright)
+        learned = self.network(rows[None, :, None])[0, :, 0]
+        plain = rows[: encoder.PLAIN_CHANNELS, :: encoder.STRIDE] * encoder.PLAIN_WEIGHT
+        return np.vstack([learned / np.linalg.norm(learned, axis=0), plain]).T.astype(float, "C")
+
+    def cost(self, signature: Signature) -> float:
+        rows = track(signature)
+        frames, shares = self.frames(rows), []
+        for reference in self.references:
+            i, j = np.array(dtw_cc.warping_path_ndim(frames, reference, frames.shape[1])).T
+            apart = frames[i] - reference[j]
+            shares.append(np.bincount(i, np.einsum("ij,ij->i", apart, apart)))
+        share = gallery.NEAREST_SHARE
+        total = (share * np.min(shares, axis=0) + (1 - share) * np.mean(shares, axis=0)).sum()
+        off = abs(np.log(rows[2].sum() / rows[3].sum()) - self.level)
+        level = gallery.LEVEL_WEIGHT * min(off, gallery.LEVEL_LIMIT)
+        return np.log(total / np.sqrt(len(frames) * self.length)) + level
+
+
+def track(s: Signature) -> np.ndarray:
+    steps = min(int(s.duration * features.RATE + 1.5), features.MAX_STEPS)
+    t = np.linspace(s.t[0], s.t[-1], 2 * steps - 1)
+    down = s.joined()[np.searchsorted(s.t[1:-1], t)]
+    x, y, pressure = (np.interp(t, s.t, values) for values in (s.x, s.y, s.pressure))
+    return correlate1d([x, y, pressure * down, down], features.SMOOTHING, mode="nearest")[:, ::2]
+
+
+def inputs(track: np.ndarray, upright: np.ndarray) -> np.ndarray:
+    point, pressure, down = track[0] + 1j * track[1], track[2], track[3]
+    travelled = np.abs(np.diff(point, prepend=point[0])).cumsum()
+    goals = travelled[-1] * (np.arange(features.OUTLINE_POINTS) + 0.5) / features.OUTLINE_POINTS
+    point *= np.exp(1j * np.angle(np.vdot(np.interp(goals, travelled, point), upright)))
+    velocity = np.gradient(point)
+    velocity *= down.sum() / (np.abs(velocity) @ down)
+    speed = np.abs(velocity)
+    heading = velocity / (speed + 0.05)
+    push = np.gradient(velocity) * heading.conj()
+    turning = push.imag / (speed + 0.1)
+    radius = (speed + 0.05) / (speed + 0.15 + 5 * np.abs(turning))
+    force = pressure * down.sum() / pressure.sum()
+    rows = np.array(
+        [
+            *(point.real, point.imag, velocity.real, velocity.imag, speed),
+            *(heading.real, heading.imag, push.real, push.imag, turning, radius),
+            *(force, np.gradient(force), 2 * down - 1.5, 2 * np.sqrt(speed) - 2),
+            np.linspace(-1.5, 1.5, len(speed)),
+        ],
+        np.float32,
+    )
+    centred = rows[: features.STANDARDISED] - rows[: features.STANDARDISED].mean(1, keepdims=True)
+    rows[: features.STANDARDISED] = centred / np.sqrt((centred**2).mean(1, keepdims=True) + 1e-4)
+    return rows
