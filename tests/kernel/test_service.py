@@ -127,7 +127,8 @@ def test_postgresql_and_a_credential_get_through_the_sandbox(client):
     key.write_text(f"1 {os.urandom(32).hex()}\n")
     credential = UNITS / f"{SERVICE}.d/key.conf"
     credential.parent.mkdir(exist_ok=True)
-    credential.write_text(f"[Service]\nLoadCredential=store.key:{key}\n")
+    run("systemd-creds", "encrypt", "--name=store.key", key, sealed := key.with_suffix(".cred"))
+    credential.write_text(f"[Service]\nLoadCredentialEncrypted=store.key:{sealed}\n")
     configure(store='url = "postgresql://till:secret@127.0.0.1/shop"')
     try:
         run("sigcapture", "install")
@@ -135,6 +136,7 @@ def test_postgresql_and_a_credential_get_through_the_sandbox(client):
         client.enroll("bob", [Writer(1).sign(seed) for seed in range(5)])
         store = client.status().store
         assert (store.engine, store.signers) == ("postgresql", 1)
+        assert f"/run/credentials/{SERVICE}" in Path("/proc", unit("MainPID"), "mounts").read_text()
         run("systemd-analyze", "security", "--threshold=20", SERVICE)
     finally:
         configure()
