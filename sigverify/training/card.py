@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -125,4 +126,6 @@ def _fit_weight(cost: Floats, change: Floats, kinds: NDArray[np.str_]) -> float:
 def _calibrate(distance: Floats, trials: list[Trial]) -> Calibration:
     scores = np.split(-distance, np.cumsum([len(trial.kinds) for trial in trials])[:-1])
     scored = [replace(trial, scores=own) for trial, own in zip(trials, scores, strict=True)]
-    return cautious_calibration(Outcome(scored))
+    # The top hundredth of forgeries rests on one or two writers, whom a small corpus may lack.
+    strict = cautious_calibration(Outcome(scored), margin=0.4).strict
+    return msgspec.structs.replace(cautious_calibration(Outcome(scored)), strict=strict)
