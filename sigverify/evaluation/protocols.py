@@ -222,7 +222,7 @@ def _judge(verifier: Verifier[Any], references: list[Ink], tests: list[Ink]) -> 
     lenient = np.array([result.verdict == Verdict.ACCEPT for result in results])
     accepted = {OperatingPoint.LENIENT: lenient}
     # A stricter point accepts the best of what a laxer one does, so bisection finds its verdicts.
-    passing = sorted(np.flatnonzero(lenient), key=scores.__getitem__)
+    passing = sorted(np.flatnonzero(lenient).tolist(), key=scores.__getitem__)
     for point in OperatingPoint.BALANCED, OperatingPoint.STRICT:
 
         def passes(index: int, point: OperatingPoint = point) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -34,6 +35,7 @@ MIN_SIGNATURES = 6
 EPOCHS = 8
 _BATCH = 128
 
+T = TypeVar("T")
 _Pairs = tuple[torch.Tensor, NDArray[np.int64], Floats]
 
 
@@ -124,12 +126,11 @@ def draw_pairs(
     inks = [ink for writer in writers for ink in writer.genuine + writer.forged]
     index = {ink: number for number, ink in enumerate(inks)}
 
-    def pick(choices: Sequence[Ink]) -> Ink:
-        return choices[rng.integers(len(choices))]
+    def pick(choices: Sequence[T]) -> T:
+        return choices[int(rng.integers(len(choices)))]
 
     def pair(kind: int) -> tuple[int, int]:
-        pool = forged if kind == 1 else writers
-        writer = pool[rng.integers(len(pool))]
+        writer = pick(forged if kind == 1 else writers)
         first = pick(writer.genuine)
         if kind == 0:
             second = pick([ink for ink in writer.genuine if ink is not first])
@@ -137,7 +138,7 @@ def draw_pairs(
             second = pick(writer.forged)
         else:
             others = [other for other in writers if other is not writer]
-            second = pick(others[rng.integers(len(others))].genuine)
+            second = pick(pick(others).genuine)
         return index[first], index[second]
 
     kinds = np.searchsorted(np.cumsum(PAIR_SHARES), (np.arange(count) + 0.5) / count)

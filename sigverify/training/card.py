@@ -105,7 +105,7 @@ def _fit_frequencies(enrolments: list[list[Trace]], size: int) -> NDArray[np.uin
 
 def _as_frequencies(counts: Floats) -> NDArray[np.uint16]:
     shares = counts / counts.sum(axis=1, keepdims=True)
-    frequencies = (1 + shares * (TOTAL - len(LEVELS))).astype(np.uint16)
+    frequencies: NDArray[np.uint16] = (1 + shares * (TOTAL - len(LEVELS))).astype(np.uint16)
     frequencies[:, 0] = TOTAL - frequencies[:, 1:].sum(axis=1)
     return frequencies
 

@@ -163,9 +163,9 @@ class BromleyVerifier:
             arrays.get(name, np.empty(0)) for name in ("mean", "variance", "fingerprints")
         )
         if (
-            (mean.shape, variance.shape, prints.dtype) != ((self._size,), (1,), np.uint8)
+            (mean.shape, variance.shape) != ((self._size,), (1,))
             or not 0 < variance[0] <= _MOST_VARIANCE * self.settings.usual_variance
-            or prints.size % copies.FINGERPRINT_BYTES
+            or prints.nbytes % copies.FINGERPRINT_BYTES
         ):
             raise TemplateError("the template is damaged (malformed contents)")
         return BromleyTemplate(self.model_id, Gaussian(mean, float(variance[0])), prints)

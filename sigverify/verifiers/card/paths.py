@@ -78,7 +78,8 @@ def distances(traces: Sequence[Trace]) -> Floats:
     targets = [Target(trace.path) for trace in traces]
     costs = np.array([[target.cost(trace) for target in targets] for trace in traces])
     lengths = np.array([len(trace.frames) for trace in traces])
-    return costs * lengths / np.add.outer(lengths, lengths)
+    apart: Floats = costs * lengths / np.add.outer(lengths, lengths)
+    return apart
 
 
 def mean_path(traces: Sequence[Trace], central: Trace) -> Path:
