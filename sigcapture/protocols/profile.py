@@ -76,6 +76,8 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     dialect: Literal["wacom-iv"] | None = None
     """The part of the start-up that takes code. It runs after `start`."""
     start: tuple[Step, ...] = ()
+    resume: str = ""
+    """Sent whenever a client starts to listen, in case a reset has silenced the tablet."""
     stop: str = ""
     packet: Packet
 
@@ -99,7 +101,10 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("`clock`, `sequence` and `longest` are for USB reports only")
         if len(bytes.fromhex(self.framing.start + self.framing.end)) >= packet.length:
             raise ValueError("the framing leaves no room in the packet")
-        if max(self.stop + "".join(step.send for step in self.start), default="") > "\xff":
+        if (
+            max(self.stop + self.resume + "".join(step.send for step in self.start), default="")
+            > "\xff"
+        ):
             raise ValueError("a command may hold only characters up to \\u00ff")
         replies = [step.reply for step in self.start if step.reply]
         for axis, low, high in (("x", self.min_x, self.max_x), ("y", self.min_y, self.max_y)):

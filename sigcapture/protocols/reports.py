@@ -53,8 +53,11 @@ def _uclogic(source: HidSource, seen: Sequence[bytes]) -> Tablet:
         observed = uclogic.observed_layout(source, seen)
         return Tablet(family, [observed] if observed else uclogic.layouts(source), [])
     if switched := uclogic.switched_layout(source):
-        default_mode = (9, 10) if switched[0] == "uclogic-v1" else (7, 9, 10)
-        family = replace(family, id=switched[0], unswitched=default_mode)
+        own = {7} if switched[0] == "uclogic-v1" else set()
+        family = replace(family, id=switched[0], unswitched=tuple(uclogic.DEFAULT_REPORTS - own))
+    elif family.probe and source.driver == "uclogic" and source.descriptors:
+        own = {pen.id for pen in pen_reports(source.descriptors[0])}
+        family = replace(family, unswitched=tuple(uclogic.DEFAULT_REPORTS - own))
     return Tablet(family, uclogic.layouts(source), [])
 
 

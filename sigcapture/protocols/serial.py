@@ -108,6 +108,7 @@ def _wacom_iv(profile: Profile) -> Conversation:
         max_x, max_y = int(corner[1]), int(corner[2])
     setup = b"PH1\r" if family == "CT" else b"MU1\rOC1\r~M0\r~M1\rIT0\rIN0\rSR\rZF1\r"
     yield Exchange(setup + b"ST\r")
+    profile = replace(profile, resume=setup.decode() + "ST\r")
     pressure = " ".join(["~6:6 6:5-0", "3:2", "0:2"][: 1 + extra_bits])
     packet = replace(profile.packet, pressure=pressure)
     profile = replace(profile, name=f"Wacom {family}-{size}", dpi=dpi, packet=packet)

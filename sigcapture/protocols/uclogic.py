@@ -14,6 +14,7 @@ from sigcapture.protocols.sources import HidSource
 VENDORS = ("5543", "256c", "28bd", "2179")
 PROBE_LENGTHS = {100: 12, 200: 32}
 FIRMWARE_NAME = 201
+DEFAULT_REPORTS = frozenset({7, 9, 10})
 DISPLAY_NAME = re.compile(r"kamvas|artist|innovator|display|monitor|(?<![a-z])(GT|GS|PD)-?\d", re.I)
 _ONLY_VERSION_1 = "HUION_T153_160607".encode("utf-16-le")
 _NARROWEST_MM = 50
@@ -105,7 +106,7 @@ def _guess(source: HidSource, reports: Sequence[bytes], surface: Area | None) ->
         surface = probed_area(200, source.strings) or surface
     elif kind in ((2, 10), (2, 12), (2, 14)) and usual == 0xA0:
         packet = families()["ugee-v2"].packets[0]
-    elif kind[0] in (7, 9, 10) and kind[1] in (8, 10):
+    elif kind[0] in DEFAULT_REPORTS and kind[1] in (8, 10):
         packet = replace(families()["uclogic-v1"].packets[0], match=f"0={kind[0]} and 1:7-5!=7")
     else:
         return None

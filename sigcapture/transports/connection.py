@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_SWITCHES = 1.0
 
 
-def _probe(link: UsbLink, source: HidSource) -> dict[int, bytes]:
+def _probe(link: Link, source: HidSource) -> dict[int, bytes]:
     """Reads no more strings than it must, since each read may change the tablet's mode."""
     family = uclogic.family_of(source)
     strings: dict[int, bytes] = {}
@@ -79,10 +79,17 @@ class HidConnection:
             self.source = replace(self.source, features={stu.CAPABILITY: answer})
             self.screen = StuScreen(link, stu.Capability.parse(answer), self._off_loop)
             self.screen.blank()
-        if strings := self._switch():
-            self.source = replace(self.source, strings=strings)
+        self._send_switches()
+        # Through hidraw, the kernel has done the probing, or the tablet is read as it is.
+        if isinstance(link, UsbLink):
+            self.source = replace(self.source, strings=_probe(link, self.source))
 
-    def _switch(self) -> dict[int, bytes]:
+    def _switch(self) -> None:
+        self._send_switches()
+        with suppress(OSError):
+            _probe(self._link, self.source)
+
+    def _send_switches(self) -> None:
         for report in identify(self.source).switches:
             try:
                 self._link.set_feature(report)
@@ -91,9 +98,6 @@ class HidConnection:
                 log.info("%s refused its mode switch: %s", self.source.name, error)
                 if self.screen and error.errno == errno.EPIPE:
                     self._switched_at = math.inf
-        if isinstance(self._link, UsbLink) and self.source.usb_id.startswith(uclogic.VENDORS):
-            return _probe(self._link, self.source)
-        return {}
 
     def _close(self) -> None:
         if self.screen:

@@ -46,6 +46,7 @@ class Found:
     """Differs after a replug, and after a change of kernel driver."""
     driver: str = ""
     descriptors: tuple[bytes, ...] = field(default=(), repr=False)
+    usb_node: str = ""
     other_nodes: tuple[str, ...] = ()
     """A UC-Logic tablet describes a pen on several interfaces, and its mode picks one."""
     pointers: tuple[str, ...] = ()
@@ -55,6 +56,7 @@ class Found:
 @dataclass
 class _Parts:
     usb: Any = None
+    usb_node: str = ""
     hids: list[Any] = field(default_factory=list)
     events: list[Any] = field(default_factory=list)
 
@@ -79,25 +81,27 @@ def _bitmap(event: Any, name: str) -> set[int]:
 def _owner(device: Any) -> Any:
     """Only an interface's own child belongs to a USB device: a Bluetooth adapter's do not."""
     parent = device.parent
-    return parent.parent if parent and parent.device_type == "usb_interface" else device
+    return parent.parent if parent is not None and parent.device_type == "usb_interface" else device
 
 
 def _devices(context: Any) -> dict[str, _Parts]:
     parts: dict[str, _Parts] = defaultdict(_Parts)
     for device in context.list_devices(subsystem="usb", DEVTYPE="usb_device"):
-        parts[device.sys_path].usb = device
+        parts[device.sys_path] = _Parts(device, device.device_node or "")
     for device in sorted(context.list_devices(subsystem="hid"), key=lambda each: each.sys_path):
         parts[_owner(device).sys_path].hids.append(device)
     for device in context.list_devices(subsystem="input", sys_name="event*"):
-        if device.parent and device.device_node:
-            owner = _owner(device.find_parent("hid") or device.parent)
+        if device.parent is not None and device.device_node:
+            hid = device.find_parent("hid")
+            owner = _owner(device.parent if hid is None else hid)
             parts[owner.sys_path].events.append(device)
     return parts
 
 
 def _identity(parts: _Parts) -> tuple[str, str, str]:
     """The stable id, the vendor and product, and the name."""
-    if device := parts.usb:
+    if parts.usb_node:
+        device = parts.usb
         usb_id = f"{_text(device, 'idVendor')}:{_text(device, 'idProduct')}"
         name = f"{_text(device, 'manufacturer')} {_text(device, 'product')}".strip()
         serial, port = _text(device, "serial"), device.sys_name
@@ -113,7 +117,7 @@ def _identity(parts: _Parts) -> tuple[str, str, str]:
         name, serial, port = (_text(device, key) for key in ("name", "uniq", "phys"))
     # Many tablets give every unit the same row of zeros.
     suffix = f":{serial}" if len(set(serial)) > 1 else f"@{port}" if port else ""
-    kind = "usb" if parts.usb else "input"
+    kind = "usb" if parts.usb_node else "input"
     stable = "".join(c if "!" <= c <= "~" else "_" for c in f"{kind}:{usb_id}{suffix}")
     listed = known_models().get(usb_id)
     if listed and not (name and usb_id.startswith(uclogic.VENDORS)):
@@ -132,7 +136,7 @@ def _hidraw_way(parts: _Parts, base: Found) -> Iterator[tuple[Found, bool]]:
     source = HidSource(name=base.name, usb_id=base.usb_id, descriptors=descriptors)
     index = pen_interface(source)
     if index is None and base.usb_id in known_models() and len(parts.hids) == 1:
-        index = 0 if parts.usb or not base.usb_id.startswith("056a") else None
+        index = 0 if parts.usb_node or not base.usb_id.startswith("056a") else None
     if index is None:
         return
     hid, driver = parts.hids[index], parts.hids[index].driver or ""
@@ -171,9 +175,9 @@ def _ways(parts: _Parts, base: Found, forced: str | None) -> tuple[list[Found], 
         family = identify(HidSource(name=base.name, usb_id=base.usb_id)).family
     display = family.display if family else bool(ways) and ways[0][1]
     found = [way for way, _ in ways]
-    if parts.usb and (family or (found and found[0].transport == "hidraw")):
+    if parts.usb_node and (family or (found and found[0].transport == "hidraw")):
         profile = family.id if family else found[0].profile
-        direct = replace(base, profile=profile, transport="pyusb", node=parts.usb.device_node or "")
+        direct = replace(base, profile=profile, transport="pyusb", node=parts.usb_node)
         direct = replace(direct, instance=direct.node)
         # Where hid-uclogic has the tablet, or is about to, the kernel does the probing.
         kernel_probes = any(hid.driver in ("uclogic", None) for hid in parts.hids)
@@ -200,7 +204,9 @@ def _choose(place: str, parts: _Parts, settings: UsbSettings) -> Found | None:
         if ABS_X in _bitmap(event, "capabilities/abs")
         or _REL_X in _bitmap(event, "capabilities/rel")
     )
-    base = Found(stable, name, usb_id, "", "", "", place=place, pointers=pointers)
+    base = Found(
+        stable, name, usb_id, "", "", "", place=place, usb_node=parts.usb_node, pointers=pointers
+    )
     ways, display = _ways(parts, base, settings.transport)
     if not ways:
         return None

@@ -17,11 +17,13 @@ import usb.core
 import usb.util
 from msgspec.structs import replace
 
+from sigcapture.errors import ConfigurationError
 from sigcapture.protocols import hid, uclogic
+from sigcapture.protocols.digitizer import pen_reports
 from sigcapture.protocols.layout import MAX_PACKET
 from sigcapture.protocols.reports import HIDRAW_QUEUE, pen_interface
 from sigcapture.protocols.sources import HidSource
-from sigcapture.transports.discovery import Found
+from sigcapture.transports.discovery import Found, has_libusb
 from sigcapture.transports.waiting import read_until_error
 
 Deliver = Callable[[list[Any], float], None]
@@ -38,6 +40,8 @@ class Link(Protocol):
     def open(self) -> HidSource: ...
     def get_feature(self, report_id: int, length: int) -> bytes: ...
     def set_feature(self, report: bytes) -> None: ...
+    def get_string(self, index: int, length: int) -> bytes: ...
+    def send(self, report: bytes) -> None: ...
     async def listen(self, deliver: Deliver) -> None: ...
     def close(self) -> None: ...
 
@@ -50,6 +54,30 @@ def _source(found: Found) -> HidSource:
         driver=found.driver,
         descriptors=found.descriptors,
     )
+
+
+def _usb_device(node: str) -> Any:
+    device = None
+    if node and has_libusb():
+        bus, address = map(int, node.split("/")[-2:])
+        device = usb.core.find(bus=bus, address=address)
+    if device is None:
+        raise OSError(errno.ENODEV, "libusb cannot find it")
+    return device
+
+
+def _ask(device: Any, request: tuple[int, int], value: int, index: int, length: int) -> bytes:
+    return bytes(device.ctrl_transfer(*request, value, index, length, _TIMEOUT_MS))
+
+
+def _string(device: Any, index: int, length: int) -> bytes:
+    """Empty if the device refuses."""
+    try:
+        return _ask(device, _GET_STRING, 0x0300 | index, _ENGLISH, length)
+    except OSError as error:
+        if error.errno == errno.ENODEV:
+            raise
+        return b""
 
 
 class HidrawLink:
@@ -68,6 +96,17 @@ class HidrawLink:
 
     def set_feature(self, report: bytes) -> None:
         fcntl.ioctl(self._fds[0], _HIDIOCSFEATURE | len(report) << 16, bytearray(report))
+
+    def get_string(self, index: int, length: int) -> bytes:
+        """hidraw cannot ask for one, but libusb can, and need not disturb the kernel's driver."""
+        device = _usb_device(self._found.usb_node)
+        try:
+            return _string(device, index, length)
+        finally:
+            usb.util.dispose_resources(device)
+
+    def send(self, report: bytes) -> None:
+        os.write(self._fds[0], report)
 
     async def listen(self, deliver: Deliver) -> None:
         def drain(fd: int) -> None:
@@ -98,12 +137,10 @@ class UsbLink:
         self._interfaces: list[Any] = []
         self._readers: list[threading.Thread] = []
         self._closing = False
+        self._longest = 0
 
     def open(self) -> HidSource:
-        bus, address = map(int, self._found.node.split("/")[-2:])
-        self._device = device = usb.core.find(bus=bus, address=address)
-        if device is None:
-            raise OSError(errno.ENODEV, "gone")
+        self._device = device = _usb_device(self._found.node)
         for interface in device.get_active_configuration():
             if interface.bInterfaceClass == _HID_CLASS and not interface.bAlternateSetting:
                 self._interfaces.append(interface)
@@ -117,34 +154,31 @@ class UsbLink:
         pen = pen_interface(source) or 0
         self._interfaces.insert(0, self._interfaces.pop(pen))
         descriptors.insert(0, descriptors.pop(pen))
+        with suppress(ConfigurationError):
+            self._longest = max(
+                (pen.packet.length for pen in pen_reports(descriptors[0])), default=0
+            )
         return replace(source, descriptors=tuple(descriptors))
 
     def _descriptor(self, interface: Any) -> bytes:
         length = int.from_bytes(bytes(interface.extra_descriptors[7:9]), "little")
         with suppress(OSError):
             number = interface.bInterfaceNumber
-            return self._ask(_GET_CLASS_DESCRIPTOR, 0x2200, number, min(length, hid.MAX_DESCRIPTOR))
+            return _ask(
+                self._device, _GET_CLASS_DESCRIPTOR, 0x2200, number, min(length, hid.MAX_DESCRIPTOR)
+            )
         return b""
-
-    def _ask(self, request: tuple[int, int], value: int, index: int, length: int) -> bytes:
-        return bytes(self._device.ctrl_transfer(*request, value, index, length, _TIMEOUT_MS))
 
     def get_feature(self, report_id: int, length: int) -> bytes:
         number = self._interfaces[0].bInterfaceNumber
-        return self._ask(_GET_REPORT, _FEATURE | report_id, number, length)
+        return _ask(self._device, _GET_REPORT, _FEATURE | report_id, number, length)
 
     def set_feature(self, report: bytes) -> None:
         number = self._interfaces[0].bInterfaceNumber
         self._device.ctrl_transfer(*_SET_REPORT, _FEATURE | report[0], number, report, _TIMEOUT_MS)
 
     def get_string(self, index: int, length: int) -> bytes:
-        """Empty if the device refuses."""
-        try:
-            return self._ask(_GET_STRING, 0x0300 | index, _ENGLISH, length)
-        except OSError as error:
-            if error.errno == errno.ENODEV:
-                raise
-            return b""
+        return _string(self._device, index, length)
 
     def send(self, report: bytes) -> None:
         """Writes to the last interrupt endpoint that takes output, which is the vendor's own."""
@@ -166,10 +200,11 @@ class UsbLink:
 
         def read(endpoint: Any) -> None:
             # No time-out, so that an idle pad wakes nobody: `close` ends the read.
+            size = max(endpoint.wMaxPacketSize, self._longest)
             with suppress(RuntimeError):
                 try:
                     while not self._closing:
-                        report = bytes(endpoint.read(endpoint.wMaxPacketSize, 0))
+                        report = bytes(endpoint.read(size, 0))
                         loop.call_soon_threadsafe(arrivals.put_nowait, (report, time.monotonic()))
                 except OSError as error:
                     loop.call_soon_threadsafe(arrivals.put_nowait, error)

@@ -106,6 +106,12 @@ async def start(link: serial.Serial, profile: Profile) -> Profile:
     )
 
 
+def _tell(link: serial.Serial, command: str) -> None:
+    """If the port has failed or closed, the reader is the one to say so."""
+    with suppress(OSError):
+        os.write(link.fileno(), command.encode("latin-1"))
+
+
 async def listen(
     link: serial.Serial, profile: Profile | None, on_readable: Callable[[int], None]
 ) -> None:
@@ -114,13 +120,14 @@ async def listen(
         await read_until_error([link.fileno()], on_readable)
     finally:
         if profile:
-            with suppress(OSError):
-                os.write(link.fileno(), profile.stop.encode("latin-1"))
+            _tell(link, profile.stop)
 
 
 async def _stream(pads: Pads, port: str, link: serial.Serial, profile: Profile) -> None:
     decoder = SerialDecoder(profile)
-    pump = Pump(decoder, pads.attach(decoder.device(f"serial:{port}", profile.name, "serial")))
+    pad = pads.attach(decoder.device(f"serial:{port}", profile.name, "serial"))
+    pad.on_listen = lambda: _tell(link, profile.resume)
+    pump = Pump(decoder, pad)
     pads.problems.pop(port, None)
     push, feed, now = pump.push, decoder.feed, time.monotonic
     reason = "the daemon is stopping"

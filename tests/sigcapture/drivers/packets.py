@@ -1,5 +1,6 @@
 """Packets made by hand from the protocols' tables, and ways to feed them."""
 
+import asyncio
 import math
 import struct
 from itertools import pairwise
@@ -64,6 +65,13 @@ def run(decoder, reads, finish=True):
         if data is not None:
             points += decoder.feed(data, now)
     return points
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not (result := condition()):
+            await asyncio.sleep(0.01)
+    return result
 
 
 def paced(reports, period=0.005, start=100.0):

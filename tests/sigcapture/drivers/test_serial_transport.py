@@ -19,16 +19,9 @@ from sigcapture.pads import Pads
 from sigcapture.protocols import shipped_profiles
 from sigcapture.recordings import open_recording
 from sigcapture.transports import serial
-from tests.sigcapture.drivers.packets import ink, states
+from tests.sigcapture.drivers.packets import ink, states, until
 
 LINE = [Pen(30 + i / 4, 30, True, 0.5) for i in range(40)]
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not (result := condition()):
-            await asyncio.sleep(0.01)
-    return result
 
 
 @asynccontextmanager
@@ -47,6 +40,9 @@ def test_each_profile_starts_its_pad_and_reads_its_ink(profile):
     async def check(tablet):
         async with serving(tablet.port, profile) as pads:
             (pad,) = await until(lambda: list(pads))
+            await asyncio.to_thread(tablet.wait_started, 60)
+            tablet.reset()  # As in a suspend; the first listener must start it again.
+            pad.listen(lambda: None)
             await asyncio.to_thread(tablet.wait_started, 60)
             await asyncio.to_thread(tablet.play, [*LINE, None], math.inf)
             await until(lambda: states(pad.ring.since(0)).endswith("."))
