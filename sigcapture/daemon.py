@@ -17,6 +17,7 @@ from sigcapture.protocols import load_profile
 from sigcapture.service import systemd
 from sigcapture.service.access import Access
 from sigcapture.service.connection import Connection
+from sigcapture.service.memory import trim_heap
 from sigcapture.service.methods import Service
 from sigcapture.service.store import Store
 from sigcapture.signers.registry import Registry
@@ -76,6 +77,7 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
         cleanup.callback(accepting.close)
 
         gc.freeze()  # A full collection of the libraries' objects would stall the pads.
+        trim_heap()
         systemd.notify("READY=1")
         log.info("listening on %s", listener.getsockname())
         watchdog = loop.create_task(systemd.feed_watchdog())

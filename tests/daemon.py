@@ -43,14 +43,15 @@ class Daemon:
         try:
             self.start()
         except BaseException:
-            self.__exit__()
+            self.__exit__(*sys.exc_info())
             raise
         return self
 
     def __exit__(self, *exception):
         self.client.close()
         self.stop()
-        print(self.log, file=sys.stderr)
+        if any(exception):
+            print(self.log, file=sys.stderr)
         shutil.rmtree(self.folder)
 
     def start(self, seconds=160):

@@ -22,5 +22,9 @@ class Tidier:
     def _tidy(self) -> None:
         self._events = 0
         gc.collect()
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none, and no need.
-            trim(0)
+        trim_heap()
+
+
+def trim_heap() -> None:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none, and no need.
+        trim(0)
