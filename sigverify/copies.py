@@ -17,7 +17,7 @@ from sigverify.signature import Floats, Signature
 VERSION = 1
 _STEPS = 64
 FINGERPRINT_BYTES = 1 + 2 * _STEPS
-COPY_RESIDUAL = 0.03
+COPY_RESIDUAL = 0.025
 """Well under what the two closest genuine signatures of any writer leave (docs/accuracy.md)."""
 
 
@@ -33,7 +33,7 @@ def is_copy(candidate: bytes, earlier: Iterable[bytes]) -> bool:
 
 
 def residual(candidate: bytes, earlier: Iterable[bytes]) -> float:
-    """The least share of an earlier fingerprint that `candidate` cannot explain: 0 to 1."""
+    """The least share of an earlier fingerprint that `candidate` cannot explain: 0 for an exact copy."""
     prints = np.frombuffer(b"".join([candidate, *earlier]), np.int8)
     if len(candidate) != FINGERPRINT_BYTES or len(prints) % FINGERPRINT_BYTES:
         raise ValueError(f"a fingerprint has {FINGERPRINT_BYTES} bytes")
@@ -79,6 +79,13 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
+@helper
+def _remove(values: Floats, basis: Floats, row: int) -> None:
+    share = _dot(values, basis[row])
+    for step in range(_STEPS):
+        values[step] -= share * basis[row, step]
+
+
 @kernel
 def _least_residual(prints: NDArray[np.int8]) -> float:
     """Projects each axis of the later fingerprints on what can be made of the first."""
@@ -93,22 +100,22 @@ def _least_residual(prints: NDArray[np.int8]) -> float:
             basis[5 + axis, step] = slope * step
     for row in range(len(basis)):
         for done in range(row):
-            share = _dot(basis[row], basis[done])
-            for step in range(_STEPS):
-                basis[row, step] -= share * basis[done, step]
+            _remove(basis[row], basis, done)
         norm = np.sqrt(_dot(basis[row], basis[row]) + 1e-9)
         for step in range(_STEPS):
             basis[row, step] /= norm
 
     least, values = 1.0, np.zeros(_STEPS)
     for start in range(FINGERPRINT_BYTES, len(prints), FINGERPRINT_BYTES):
-        unexplained = 0.0
+        unexplained = smooth = 0.0
         for axis in range(2):
             for step in range(_STEPS):
                 values[step] = prints[start + 1 + axis * _STEPS + step]
-            variance = left = _dot(values, values) - _dot(values, basis[0]) ** 2
-            for row in range(1, len(basis)):
-                left -= _dot(values, basis[row]) ** 2
-            unexplained += left / variance if variance > 1 else 1.0
-        least = min(least, unexplained / 2)
+            variance = _dot(values, values) - _dot(values, basis[0]) ** 2
+            for row in range(len(basis)):
+                _remove(values, basis, row)
+            unexplained += _dot(values, values) / variance if variance > 1 else 1.0
+            smooth += _dot(values[1:], values) / max(variance, 1.0)
+        # Two signings differ smoothly. Added noise does not, so it counts for a third.
+        least = min(least, max(smooth, unexplained / 9) / 2)
     return float(np.sqrt(max(least, 0.0)))

@@ -12,9 +12,11 @@ MAX_LOSS_SECONDS = 0.05
 MAX_LOSS_SHARE = 0.02
 MIN_SIZE_MM = 2.0
 MIN_BREADTH = 0.02
-MIN_INK = 1.2
-"""The ink's length over the diagonal of its box. A stray line or a few dots have about 1 or less."""
-_STEPS_ACROSS = 24
+DOTS_INK = 0.6
+"""Ink is measured as its length over the diagonal of its box."""
+LINE_INK = 1.3
+LINE_BREADTH = 0.12
+_STEPS_ACROSS = 48
 
 
 def retry_reason(signature: Signature) -> str | None:
@@ -29,10 +31,10 @@ def retry_reason(signature: Signature) -> str | None:
         return "too short to be a signature"
     if size <= (MIN_SIZE_MM if s.scale_known else 0):
         return "a dot, not a signature"
-    if breadth < MIN_BREADTH:
+    if ink < DOTS_INK:
+        return "stray dots, not a signature"
+    if breadth < (LINE_BREADTH if ink < LINE_INK else MIN_BREADTH):
         return "a straight line, not a signature"
-    if ink < MIN_INK:
-        return "a stray line or dots, not a signature"
     return None
 
 

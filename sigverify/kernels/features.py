@@ -36,18 +36,6 @@ def contact_span(contact: NDArray[np.bool_]) -> tuple[int, int]:
     return first, last
 
 
-def resample(t, x, y, contact, pressure, hover, lift):  # type: ignore[no-untyped-def]
-    return _resample(
-        t,
-        x,
-        y,
-        contact,
-        np.append(np.diff(t) <= lift, False) & contact & np.roll(contact, -1),
-        pressure,
-        hover,
-    )
-
-
 def track_of(signature: Signature, hover: bool) -> Singles:
     """The rows X, Y, PRESSURE and DOWN at RATE, from first to last contact, through the lifts.
 

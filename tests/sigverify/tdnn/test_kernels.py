@@ -1,0 +1,130 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sigverify import ModelError, Signature, SignatureError
+from sigverify.kernels.alignment import Bank
+from sigverify.kernels.features import DOWN, MAX_STEPS, PRESSURE, features, pressure_level, track_of
+from sigverify.kernels.network import Activation, Layer, Network
+from sigverify.synthesis import Writer
+
+SHAPES = st.tuples(
+    st.integers(1, 70),
+    st.integers(1, 9),
+    st.integers(1, 3),
+    st.integers(0, 4),
+    st.sampled_from(Activation),
+    st.integers(1, 3),
+)
+
+
+def plain_forward(layers, x):
+    for layer in layers:
+        outputs, _, width = layer.weight.shape
+        x = np.pad(x, [(layer.padding, layer.padding), (0, 0)])
+        if len(x) < width:
+            x = np.zeros((0, outputs))
+            continue
+        windows = sliding_window_view(x, width, axis=0)[:: layer.stride]
+        x = np.einsum("tiw,oiw->to", windows, layer.weight) + layer.bias
+        x = [x, np.maximum(x, 0), np.tanh(x)][layer.activation]
+        x = x[: len(x) - len(x) % layer.average].reshape(-1, layer.average, outputs).mean(axis=1)
+    return x
+
+
+def plain_dtw(a, b, penalty):
+    sums = np.full((len(a) + 1, len(b) + 1), np.inf)
+    sums[0, 0] = 0
+    for (i, j), cost in np.ndenumerate(((a[:, None] - b) ** 2).sum(axis=2)):
+        sums[i + 1, j + 1] = cost + min(sums[i, j], min(sums[i, j + 1], sums[i + 1, j]) + penalty)
+    return sums[-1, -1]
+
+
+@given(st.integers(1, 20), st.integers(0, 90), st.lists(SHAPES, min_size=1, max_size=3))
+def test_any_network_matches_plain_convolutions(inputs, steps, shapes):
+    rng = np.random.default_rng(steps)
+    x, layers = rng.normal(size=(steps, inputs)), []
+    for outputs, width, *rest in shapes:
+        weight = rng.normal(size=(outputs, inputs, width)) * 2 / np.sqrt(inputs * width)
+        layers.append(Layer(weight, rng.normal(size=outputs), *rest))
+        inputs = outputs
+    np.testing.assert_allclose(Network(layers)(x), plain_forward(layers, x), atol=2e-4)
+
+
+@given(
+    st.integers(1, 25),
+    st.lists(st.integers(1, 25), min_size=1, max_size=19),
+    st.integers(1, 30),
+    st.sampled_from([0.0, 0.7]),
+)
+def test_any_alignment_matches_plain_dtw(count, lengths, channels, penalty):
+    rng = np.random.default_rng(count)
+    query, *references = (rng.normal(size=(n, channels)).astype("f") for n in (count, *lengths))
+    bank = Bank(references, penalty)
+    expected = [plain_dtw(query, reference, penalty) for reference in references]
+    shares, steps = bank.shares(query)
+    np.testing.assert_allclose(bank.costs(query), expected, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(shares.sum(axis=1), expected, rtol=1e-4, atol=1e-4)
+    for n, reference in enumerate(references):
+        _, i, j = steps[steps[:, 0] == n].T
+        assert (i[0], j[0], i[-1], j[-1]) == (count - 1, len(reference) - 1, 0, 0)
+        sideways = np.sum(np.diff(i) != np.diff(j))
+        along = ((query[i] - reference[j]) ** 2).sum() + penalty * sideways
+        assert along == pytest.approx(expected[n], rel=1e-4, abs=1e-4)
+
+
+def test_alignment_ends_on_values_that_are_not_numbers():
+    frames = np.full((9, 3), np.nan, "f")
+    assert len(Bank([frames, frames[:4]], 0.0).paths(frames)[1]) <= 9 + 9 + 9 + 4
+
+
+def test_kernels_refuse_shapes_that_they_would_read_past():
+    layer = Layer(np.ones((4, 3, 1)), np.ones(4))
+    with pytest.raises(ModelError):
+        Network([layer, layer])
+    with pytest.raises(ValueError, match="3 channels"):
+        Network([layer])(np.ones((5, 2)))
+    with pytest.raises(ValueError, match="do not fit"):
+        Bank([np.ones((5, 2), "f")], 0.0).costs(np.ones((5, 3), "f"))
+    with pytest.raises(SignatureError, match="two points"):
+        track_of(Signature([0, 1], [0, 1], [0, 1], [0, 1]), hover=True)
+
+
+def test_a_track_runs_through_a_lift_with_no_pressure():
+    t = np.r_[0:50, 80:130] / 100
+    track = track_of(Signature(t, 10 * t, 0 * t, t >= 0, 0.5 + 0 * t), hover=False)
+    np.testing.assert_allclose(track[0, 3:-3], np.linspace(0, 1, 130)[3:-3], atol=1e-5)
+    np.testing.assert_allclose(track[DOWN, [20, 65, 100]], [1, 0, 1], atol=1e-6)
+    np.testing.assert_allclose(track[PRESSURE, [20, 65, 100]], [0.5, 0, 0.5], atol=1e-6)
+    assert np.isnan(pressure_level(track)), "a pressure that never varies is only contact"
+
+
+def test_a_track_does_not_depend_on_the_rate():
+    slow, fast = (track_of(Writer(3).sign(0, rate=rate), True)[:2] for rate in (200, 1000))
+    assert np.abs(slow[:, :50] - fast[:, :50]).max() < 0.03
+
+
+def test_the_longest_signature_has_a_bounded_track():
+    t = np.linspace(0, 300, 100_000)
+    track = track_of(Signature(t, np.sin(t), np.cos(3 * t), t >= 0), hover=True)
+    assert track.shape == (4, MAX_STEPS)
+    assert np.isfinite(features(track, 1j, False)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86 processors")
+@pytest.mark.parametrize(("target", "lanes"), [("nehalem", 4), ("haswell", 8)])
+def test_older_processors_get_their_own_tiles_and_the_same_results(target, lanes):
+    script = (
+        "import sys, pytest; from sigverify.kernels.simd import LANES;"
+        f"assert LANES == {lanes}, LANES;"
+        f"sys.exit(pytest.main([{__file__!r}, '-q', '-k', 'matches', '-p', 'no:cacheprovider']))"
+    )
+    environment = os.environ | {"NUMBA_CPU_NAME": target, "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
