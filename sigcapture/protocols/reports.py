@@ -49,16 +49,18 @@ def _uclogic(source: HidSource, seen: Sequence[bytes]) -> Tablet:
     family = uclogic.family_of(source)
     if uclogic.DISPLAY_NAME.search(source.name):
         family = replace(family, display=True)
-    if seen and not source.transport:
-        observed = uclogic.observed_layout(source, seen)
-        return Tablet(family, [observed] if observed else uclogic.layouts(source), [])
-    if switched := uclogic.switched_layout(source):
+    observed = [] if source.transport else uclogic.observed_layouts(source, seen)
+    layouts = observed or uclogic.layouts(source)
+    if source.transport and (switched := uclogic.switched_layout(source)):
         own = {7} if switched[0] == "uclogic-v1" else set()
         family = replace(family, id=switched[0], unswitched=tuple(uclogic.DEFAULT_REPORTS - own))
     elif family.probe and source.driver == "uclogic" and source.descriptors:
         own = {pen.id for pen in pen_reports(source.descriptors[0])}
         family = replace(family, unswitched=tuple(uclogic.DEFAULT_REPORTS - own))
-    return Tablet(family, uclogic.layouts(source), [])
+    # Version 2 reports keep coming while the pen rests, and may stop in mid-stroke as it leaves.
+    if layouts and layouts[0][0].length >= 12:
+        family = replace(family, contact_timeout=2 * family.hover_timeout)
+    return Tablet(family, layouts, [])
 
 
 def _described(source: HidSource) -> Tablet:
@@ -96,7 +98,7 @@ def identify(source: HidSource, seen: Sequence[bytes] = ()) -> Tablet:
     if seen and sum(len(r) == 10 and r[0] == 2 and r[5] in (3, 7) for r in seen) > 0.8 * len(seen):
         return _listed(replace(source, usb_id=families()["viewsonic-pd1011"].models[0].usb_id))
     observed = _uclogic(source, seen)
-    like_uclogic = observed.layouts and observed.layouts[0][0].contact == "1:0=1"
+    like_uclogic = observed.layouts and observed.layouts[0][0].contact == uclogic.TIP
     plain_hid = tablet.layouts and not {7, 8, 9, 10} & {report[0] for report in seen if report}
     return observed if like_uclogic and not plain_hid else tablet
 

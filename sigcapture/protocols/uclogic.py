@@ -1,7 +1,7 @@
 """The UC-Logic family: what its probe strings mean, and which of its claims to believe."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -14,6 +14,8 @@ from sigcapture.protocols.sources import HidSource
 VENDORS = ("5543", "256c", "28bd", "2179")
 PROBE_LENGTHS = {100: 12, 200: 32}
 FIRMWARE_NAME = 201
+TIP = "1:0=1"
+_NOT_FRAME_BUTTONS = "1:7-5!=7"
 DEFAULT_REPORTS = frozenset({7, 9, 10})
 DISPLAY_NAME = re.compile(r"kamvas|artist|innovator|display|monitor|(?<![a-z])(GT|GS|PD)-?\d", re.I)
 _ONLY_VERSION_1 = "HUION_T153_160607".encode("utf-16-le")
@@ -107,7 +109,7 @@ def _guess(source: HidSource, reports: Sequence[bytes], surface: Area | None) ->
     elif kind in ((2, 10), (2, 12), (2, 14)) and usual == 0xA0:
         packet = families()["ugee-v2"].packets[0]
     elif kind[0] in DEFAULT_REPORTS and kind[1] in (8, 10):
-        packet = replace(families()["uclogic-v1"].packets[0], match=f"0={kind[0]} and 1:7-5!=7")
+        packet = replace(families()["uclogic-v1"].packets[0], match=f"0={kind[0]}")
     else:
         return None
     max_x, max_y = (max(map(field(bits, kind[1]), reports)) for bits in (packet.x, packet.y))
@@ -115,41 +117,55 @@ def _guess(source: HidSource, reports: Sequence[bytes], surface: Area | None) ->
         top = _STRETCHED[max(max_x, max_y) > _STRETCHED[0]]
         return packet, _sized(Area.of(top, top, 0, 1), surface)
     unknown = Area.of(max(2 * max_x, 65535), max(2 * max_y, 65535), 0, _USUAL_PER_MM)
-    return packet, surface or replace(unknown, scale_known=False)
+    if surface and surface.max_x != surface.max_y:
+        return packet, surface
+    return packet, replace(unknown, scale_known=False)
 
 
-def observed_layout(source: HidSource, seen: Sequence[bytes]) -> Layout | None:
-    """The layout for a recording that does not say which mode the tablet was in.
+def _near(reports: Sequence[bytes]) -> int:
+    """The top three bits of the status while the pen is near.
 
-    The same report means "near" by different bits on different models, and in different modes. The
-    pen is near in most reports, which settles it.
+    They differ between models, and between one model's modes. A pen that touches is near, and so is
+    the pen in most reports.
     """
+    touching = [report for report in reports if report[1] & 1]
+    return Counter(report[1] >> 5 for report in touching or reports).most_common(1)[0][0]
+
+
+def _corrected(source: HidSource, layout: Layout, reports: Sequence[bytes]) -> Layout:
+    packet, area = layout
+    report_id, length = reports[0][0], len(reports[0])
+    if packet.contact == TIP:
+        near = _near(reports)
+        as_described = condition(packet.in_range, length)(
+            bytes([0, near << 5]).ljust(length, b"\0")
+        )
+        if not as_described and report_id == 7:
+            area = probed_area(100, source.strings) or area
+        match = f"0={report_id} and {_NOT_FRAME_BUTTONS}"
+        packet = replace(packet, match=match, in_range=f"1:7-5={near} or {TIP}")
+    # Descriptors understate pressure on several models.
+    hardest = max(map(field(packet.pressure, length), reports))
+    if packet.pressure and (not area.max_pressure or hardest > area.max_pressure * 9 // 8):
+        fitting = (most for most in (1023, 2047, 8191) if hardest <= most + 1)
+        area = replace(area, max_pressure=next(fitting, 65535))
+    return packet, area
+
+
+def observed_layouts(source: HidSource, seen: Sequence[bytes]) -> list[Layout]:
+    """The layouts for a recording that does not say which mode the tablet was in."""
     described = _described(source)
     surface = _surface(source, described)
-    pen_like = [report for report in seen if len(report) >= 8 and report[1] < 0xE0]
-    for kind, _ in Counter((report[0], len(report)) for report in pen_like).most_common():
-        reports = [report for report in pen_like if (report[0], len(report)) == kind]
-        fitting = (pen for pen in described if (pen.id, pen.packet.length) == kind)
-        pen = next(fitting, None)
+    kinds: dict[tuple[int, int], list[bytes]] = defaultdict(list)
+    for report in seen:
+        if len(report) >= 8 and report[1] < 0xE0:
+            kinds[report[0], len(report)].append(report)
+    found = []
+    for kind, reports in sorted(kinds.items(), key=lambda each: -len(each[1])):
+        pen = next((pen for pen in described if (pen.id, pen.packet.length) == kind), None)
         layout = (
             (pen.packet, _sized(pen.area, surface)) if pen else _guess(source, reports, surface)
         )
-        if layout is None:
-            continue
-        packet, area = layout
-        if packet.contact == "1:0=1":
-            near = Counter(report[1] >> 5 for report in reports).most_common(1)[0][0]
-            switched = pen and not condition(packet.in_range, kind[1])(
-                bytes([0, near << 5]).ljust(kind[1], b"\0")
-            )
-            area = (switched and probed_area(100, source.strings)) or area
-            match = f"0={kind[0]} and 1:7-5!=7"
-            packet = replace(packet, match=match, in_range=f"1:7-5={near} or 1:0=1")
-        # Descriptors understate pressure on several models.
-        hardest = max(map(field(packet.pressure, kind[1]), reports))
-        if packet.pressure and hardest > area.max_pressure * 9 // 8 - (not area.max_pressure):
-            area = replace(
-                area, max_pressure=next((m for m in (1023, 2047, 8191) if hardest <= m + 1), 65535)
-            )
-        return packet, area
-    return None
+        if layout:
+            found.append(_corrected(source, layout, reports))
+    return found

@@ -30,7 +30,11 @@ _FORMATS: list[tuple[str, re.Pattern[str], Callable[[Lines, Contents], Iterator[
         re.compile(r"\s*(# EVEMU|[AB]: \w\w |E:\s+\S+\s+\w{4}\s+\w{4}\s)"),
         evdev_logs.read_evemu,
     ),
-    ("libinput record", re.compile(r"# libinput record|\s*- node:"), evdev_logs.read_libinput),
+    (
+        "libinput record",
+        re.compile(r"# libinput record|\s*- (node|evdev):"),
+        evdev_logs.read_libinput,
+    ),
     ("evtest", re.compile(r"Input driver version|Event: time "), evdev_logs.read_evtest),
     ("usbhid-dump", usbhid_dump.HEADER, usbhid_dump.read),
 ]
@@ -62,8 +66,8 @@ def _undescribed_pen(inputs: list[Input]) -> EvdevSource:
         )
         for code in (ABS_X, ABS_Y, ABS_PRESSURE)
     }
-    side = Axis(0, max(2 * axes[ABS_X], 2 * axes[ABS_Y], 65535))
-    pressure = Axis(0, 2 ** max(axes[ABS_PRESSURE].bit_length(), 10) - 1)
+    side = Axis(0, min(max(2 * axes[ABS_X], 2 * axes[ABS_Y], 65535), 2**30))
+    pressure = Axis(0, 2 ** min(max(axes[ABS_PRESSURE].bit_length(), 10), 30) - 1)
     keys = frozenset(code for kind, code, _ in events if kind == EV_KEY)
     # One side is longer by a count, so that it is not taken for a tablet that stretches its axes.
     down = Axis(0, side.maximum + 1)
@@ -166,7 +170,9 @@ def _open(path: Path, amend: Callable[[AnySource], AnySource]) -> Recording:
                 else ""
             )
         )
-    _, stream, source, make_decoder = best
+    count, stream, source, make_decoder = best
+    if not count:
+        contents.notes.append("the pen's tip never came near, or the tablet was in its mouse mode")
     decoder = make_decoder()
     device = decoder.device(
         f"replay:{path.name}", source.name or path.stem, "replay", Source.REPLAY

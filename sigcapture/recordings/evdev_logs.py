@@ -25,7 +25,8 @@ _EVTEST_EVENT = re.compile(
     r"Event: time ([\d.]+), "
     r"(?:type (\d+) \(.*?\), code (\d+) \(.*?\), value (\S+)|\W+ (\w+) \W{12})"
 )
-_LIBINPUT_EVENT = re.compile(r"\s*- \[ *(\d+), *(\d+), *(\d+), *(\d+), *(-?\d+) *\]")
+_LIBINPUT_EVENT = re.compile(r"\s*- \[" + r" *(\d{1,12})," * 4 + r" *(-?\d{1,12}) *\]")
+_LIBINPUT_DEVICE = re.compile(r"( *- )(node|evdev):")
 _LIBINPUT_HID = re.compile(r"\s*(time|hidraw\d+): \[([^]]*)\]")
 _LIBINPUT_OTHER = re.compile(r"\s*(#|$|(- )?[\w-]+:|- \{)")
 
@@ -188,14 +189,19 @@ def _declare_libinput(stream: str, header: list[str], number: int, contents: Con
 
 def read_libinput(lines: Lines, contents: Contents) -> Iterator[Input]:
     """Only each device's description goes through the YAML parser, which is slow and not lazy."""
-    stream, header, frames = "", None, _Frames()
+    stream, bullet, header, frames = "", "", None, _Frames()
     number, line, start, hid_time = 0, "", 0, 0.0
     for number, line in lines:
         if header is None and (found := _LIBINPUT_EVENT.match(line)):
             seconds, micros, kind, code, value = map(int, found.groups())
             if frame := frames.add((kind, code, value), number):
-                yield stream, min(seconds, 10**15) + min(micros, 10**6) / 1e6, frame, number
-        elif line.lstrip().startswith("- node:"):
+                yield stream, seconds + micros / 1e6, frame, number
+        elif not bullet and (found := _LIBINPUT_DEVICE.match(line)):
+            bullet = found[1]
+            header, start, stream = [line], number, str(number)
+        elif bullet and line.startswith(bullet):
+            if header is not None:
+                _declare_libinput(stream, header, start, contents)
             header, start, stream, frames = [line], number, str(number), _Frames()
         elif header is not None:
             if line.strip().startswith("events:") or len(header) > _MAX_HEADER_LINES:

@@ -14,7 +14,7 @@ from sigcapture.protocols.sources import Axis, EvdevSource, HidSource, SerialSou
 from sigcapture.recordings import NoPen, open_recording
 from sigcapture.recordings.listing import json_lines
 from sigcapture.recordings.native import Writer
-from tests.sigcapture.drivers.packets import HID_PEN, TOUCH, ink, intuos, isdv4, words
+from tests.sigcapture.drivers.packets import HID_PEN, TOUCH, ink, intuos, isdv4, states, words
 
 FOLDER = Path(__file__).with_name("recordings")
 SAMPLES = sorted(path for path in FOLDER.iterdir() if path.suffix != ".jsonl")
@@ -100,6 +100,20 @@ def test_a_dump_of_a_wacom_tablet_needs_its_id(tmp_path):
     with pytest.raises(NoPen, match="--usb-id"):
         open_recording(path)
     assert ink(open_recording(path, usb_id="056A:00B8").points) == [(1, 2)]
+
+
+def test_a_wp4030u_may_send_either_report_and_its_axes_are_unequal(tmp_path):
+    reports = [
+        words(9, 1, 32767, 32767, 9),
+        words(7, 0x81, 4000, 3000, 9),
+        *[words(7, 0xC0, 0, 0)] * 2,
+    ]
+    path = tmp_path / "dump.txt"
+    path.write_text(
+        "".join(f"000:STREAM 1.00{i}\n {r.hex(' ')}\n\n" for i, r in enumerate(reports))
+    )
+    points = list(open_recording(path, usb_id="5543:0003").points)
+    assert (states(points), ink(points)) == ("##.", [(101.6, 76.2), (50.8, 38.1)])
 
 
 def test_a_later_version_and_other_files_are_refused(tmp_path):

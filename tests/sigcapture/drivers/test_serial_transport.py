@@ -41,7 +41,8 @@ def test_each_profile_starts_its_pad_and_reads_its_ink(profile):
         async with serving(tablet.port, profile) as pads:
             (pad,) = await until(lambda: list(pads))
             await asyncio.to_thread(tablet.wait_started, 60)
-            tablet.reset()  # As in a suspend; the first listener must start it again.
+            if profile != "topaz":  # It takes no commands.
+                tablet.reset()  # As in a suspend; the first listener must start it again.
             pad.listen(lambda: None)
             await asyncio.to_thread(tablet.wait_started, 60)
             await asyncio.to_thread(tablet.play, [*LINE, None], math.inf)

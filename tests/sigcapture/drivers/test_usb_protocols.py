@@ -98,6 +98,11 @@ def test_a_pen_that_never_reports_entering_or_leaving(decoder, reports):
     assert states(run(decoder, paced(reports))) == "#-."
 
 
+def test_a_version_2_pen_that_leaves_in_mid_stroke_does_not_stay_down():
+    reports = paced([words(8, 0x81, 900, 900, 99, 12)] * 2, period=0.3)
+    assert states(run(usb("256c:006d", strings=HS610), reports)) == "#.#."
+
+
 def test_a_resting_pen_does_not_split_a_stroke_but_an_unreported_lift_does():
     here, there = words(7, 0x81, 900, 900, 99), words(7, 0x81, 4000, 900, 99)
     assert states(run(usb("5543:0003"), paced([here, here, there], period=1.0))) == "##.#."
