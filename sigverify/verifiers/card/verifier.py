@@ -25,7 +25,7 @@ OVERHEAD = 12
 """Bytes around the payload, in a template and in a sealed card alike."""
 _ID_BYTES = 7
 _CHECK_BYTES = 4
-_DOES_NOT_FIT = "the signature is too long, or varies too much, for a card of this size"
+_DOES_NOT_FIT = "the signature is too long, intricate or variable for a card of this size"
 
 
 class Limits(msgspec.Struct, frozen=True):

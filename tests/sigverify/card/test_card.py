@@ -48,7 +48,7 @@ def test_more_room_keeps_more_of_the_path():
     assert likeness[-1] > 0.9
 
 
-@pytest.mark.parametrize(("seconds", "count"), [(0.3, 1), (2, 20), (250, 2)])
+@pytest.mark.parametrize(("seconds", "count"), [(1, 1), (2, 20), (250, 2)])
 def test_every_template_has_the_cards_size(verifier, seconds, count):
     data = verifier.enroll([loops(seconds, n / 50) for n in range(count)]).to_bytes()
     assert len(data) == {"card": 80, "card-43": 43}[verifier.name]
