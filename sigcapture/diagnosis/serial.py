@@ -157,8 +157,8 @@ class PortCheck:
         decoder = SerialDecoder(await serial.start(link, profile))
         points: list[Point] = []
 
-        def take() -> None:
-            points.extend(decoder.feed(serial.read(link.fileno()), time.monotonic()))
+        def take(fd: int) -> None:
+            points.extend(decoder.feed(serial.read(fd), time.monotonic()))
 
         with suppress(TimeoutError):
             await asyncio.wait_for(serial.listen(link, profile, take), self._listen)

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sigcapture.config import SYSTEM_CONFIG, SYSTEM_STATE, Config, load_config
 from sigcapture.errors import ConfigurationError
@@ -32,10 +32,12 @@ from sigcapture.installation.places import (
     UNITS,
     USERS,
 )
+from sigcapture.installation.tools import run
 from sigcapture.locations import SYSTEM_USER
 from sigcapture.protocols import load_profile
 
 _STAGED = RUNTIME.with_suffix(".new")
+_COMPILED = RUNTIME / "kernels-compiled"
 _COMPILE = "sigcapture.installation.kernels"
 
 
@@ -69,7 +71,8 @@ def installation() -> Iterator[Step]:
     yield _command("systemd-sysusers", USERS)
     if not SYSTEM_CONFIG.exists():
         yield Step(f"write {SYSTEM_CONFIG}", _write_config)
-    yield Step(f"compile the kernels into {CACHE}", _compile)
+    if replacing or not os.path.exists(_COMPILED):
+        yield Step(f"compile the kernels into {CACHE}", _compile)
     ports = [Path(port) for port in config.serial_pads()]
     yield Step("apply the udev rules to connected devices", partial(_apply_rules, ports))
     yield _command("systemctl", "daemon-reload")
@@ -118,14 +121,7 @@ def _removing(path: Path) -> Iterator[Step]:
 
 
 def _command(*words: str | Path) -> Step:
-    return Step(f"run {shlex.join(map(str, words))}", partial(_run, *words))
-
-
-def _run(*words: str | Path, **options: Any) -> None:
-    done = subprocess.run(words, capture_output=True, text=True, cwd="/", **options)
-    if done.returncode:
-        said = (done.stderr or done.stdout).strip()
-        raise ConfigurationError(f"`{shlex.join(map(str, words))}` failed: {said}")
+    return Step(f"run {shlex.join(map(str, words))}", partial(run, *words))
 
 
 def _program(name: str, top: Path = RUNTIME) -> Path:
@@ -169,7 +165,7 @@ def _stage() -> None:
         # The service cannot write bytecode. A file that does not compile fails when it is imported.
         compiling: list[str | Path] = [python, "-m", "compileall", "-qq", _STAGED / "lib"]
         subprocess.run(compiling, capture_output=True)
-        _run(python, "-c", "import sigcapture.daemon")
+        run(python, "-c", "import sigcapture.daemon")
     except BaseException:
         _remove(_STAGED)
         raise
@@ -188,16 +184,17 @@ def _compile() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     CACHE.chmod(0o700)
     if CACHE.owner() != SYSTEM_USER:
-        _run("chown", "--recursive", "--no-dereference", f"{SYSTEM_USER}:", CACHE)
+        run("chown", "--recursive", "--no-dereference", f"{SYSTEM_USER}:", CACHE)
     settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_CPU_")}
     environment = {"PATH": os.defpath, "NUMBA_CACHE_DIR": str(CACHE), **settings}
     identity = {"user": SYSTEM_USER, "group": SYSTEM_USER, "extra_groups": []}
-    _run(_program("python"), "-m", _COMPILE, env=environment, start_new_session=True, **identity)
+    run(_program("python"), "-m", _COMPILE, env=environment, start_new_session=True, **identity)
+    _COMPILED.touch()
 
 
 def _release_devices() -> None:
     """A rule that no longer matches does not undo itself."""
-    _run("udevadm", "control", "--reload")
+    run("udevadm", "control", "--reload")
     try:
         group = grp.getgrnam(SYSTEM_USER).gr_gid
     except KeyError:
@@ -208,20 +205,20 @@ def _release_devices() -> None:
                 node.chmod(0o600)
                 os.chown(node, 0, 0)
                 # The system's own rules set a node's group only when it is added.
-                _run("udevadm", "trigger", "--action=add", "--settle", node)
+                run("udevadm", "trigger", "--action=add", "--settle", node)
 
 
 def _apply_rules(ports: list[Path]) -> None:
     _release_devices()
     subsystems = (f"--subsystem-match={name}" for name in ("hidraw", "input", "usb"))
-    _run("udevadm", "trigger", "--settle", *subsystems)
+    run("udevadm", "trigger", "--settle", *subsystems)
     if present := [port for port in ports if port.exists() and port.resolve().parent.name != "pts"]:
-        _run("udevadm", "trigger", "--settle", *present)
+        run("udevadm", "trigger", "--settle", *present)
 
 
 def _start() -> None:
     try:
-        _run("systemctl", "start", SOCKET, SERVICE)
+        run("systemctl", "start", SOCKET, SERVICE)
     except ConfigurationError:
         log = ["journalctl", "--identifier", SYSTEM_USER, "--lines=5", "--output=cat", "--quiet"]
         said = subprocess.run(log, capture_output=True, text=True).stdout.strip()

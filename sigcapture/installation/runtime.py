@@ -4,20 +4,24 @@ The sandbox hides home folders, and whoever can edit the daemon's code can read 
 that belongs to root answers both, and making it needs no network and no pip.
 """
 
+import csv
+import fnmatch
 import os
-import shutil
+import re
 import stat
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from importlib.util import find_spec
+from itertools import filterfalse
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from sigcapture.errors import ConfigurationError
 from sigcapture.installation.places import PROGRAMS, SHIPPED, SHIPPED_FILES
+from sigcapture.installation.tools import run
 
 OWN_PACKAGES = ("sigcapture", "sigverify", "firmware_sim")
 EXTRAS = ("postgres", "web")
@@ -43,8 +47,8 @@ def build(top: Path) -> None:
         (top / "pyvenv.cfg").write_text(
             f"home = {_interpreter().parent}\ninclude-system-site-packages = false\n"
         )
-    for source, name in _package_files():
-        _copy(source, top / SITE_PACKAGES / name)
+    _copy_packages(top / SITE_PACKAGES)
+    run("chmod", "--recursive", "u=rwX,go=rX", top)
     for name, arguments in {"python": "", **{name: f"-m {name} " for name in PROGRAMS}}.items():
         (top / "bin" / name).write_text(_LAUNCHER.format(python=PYTHON, arguments=arguments))
         (top / "bin" / name).chmod(0o755)
@@ -100,63 +104,57 @@ def _interpreter() -> Path:
 
 def _copy_python(top: Path) -> None:
     base, stdlib = Path(sys.base_prefix), Path(sysconfig.get_path("stdlib"))
-    _copy(_interpreter(), top / "bin" / PYTHON)
-    for source, name in _tree(
-        stdlib, ("site-packages", "test", "idlelib", "config-*", "*.opt-?.pyc")
-    ):
-        _copy(source, top / sys.platlibdir / PYTHON / name)
+    _copy(_interpreter().parent, [PYTHON], top / "bin")
+    left_out = ("site-packages", "test", "idlelib", "config-*", "*.opt-?.pyc")
+    _copy(stdlib, _tree(stdlib, left_out), top / sys.platlibdir / PYTHON)
     # Conda's modules find these beside them, but pyenv's Python seeks libpython where it was built.
-    for library in (base / sys.platlibdir).glob("*.so*"):
-        if library.is_file() and base != Path("/usr"):
-            _copy(library, top / sys.platlibdir / library.name)
-            if library.name.startswith("libpython"):
-                (top / "libpython" / library.name).symlink_to(
-                    Path("..", sys.platlibdir, library.name)
-                )
+    libraries = [path.name for path in (base / sys.platlibdir).glob("*.so*") if path.is_file()]
+    _copy(base / sys.platlibdir, libraries, top / sys.platlibdir)
+    for name in fnmatch.filter(libraries, "libpython*"):
+        (top / "libpython" / name).symlink_to(Path("..", sys.platlibdir, name))
 
 
-def _package_files() -> Iterator[tuple[Path, Path]]:
+def _copy_packages(target: Path) -> None:
     # Ours are found by import, since an editable install's metadata does not list them.
     for package in OWN_PACKAGES:
         spec = find_spec(package)
         assert spec and spec.origin
-        for source, name in _tree(Path(spec.origin).parent, ("*.nbi", "*.nbc")):
-            yield source, package / name
-    for shipped in SHIPPED_FILES.values():
-        yield SHIPPED / shipped, Path("sigcapture/installation", shipped)
+        source = Path(spec.origin).parent
+        _copy(source, _tree(source, ("*.nbi", "*.nbc")), target / package)
+    _copy(SHIPPED, SHIPPED_FILES.values(), target / "sigcapture/installation")
     for distribution in dependencies():
-        yield from _listed_files(distribution)
-    for source, name in _listed_files(metadata.distribution("sigcapture")):
-        if name.parts[0].endswith(".dist-info"):
-            yield source, name
+        _copy(Path(str(distribution.locate_file(""))), _listed(distribution), target)
+    own = metadata.distribution("sigcapture")
+    _copy(Path(str(own.locate_file(""))), fnmatch.filter(_listed(own), "*.dist-info/*"), target)
 
 
-def _listed_files(distribution: metadata.Distribution) -> Iterator[tuple[Path, Path]]:
-    if not distribution.read_text("RECORD"):
+def _listed(distribution: metadata.Distribution) -> list[str]:
+    """Its files in site-packages, but for its tests."""
+    if not (record := distribution.read_text("RECORD")):
         raise ConfigurationError(
             f"{distribution.name} was not installed from a wheel, so its files are unknown:"
             " install sigcapture with pip in a virtual environment of its own"
         )
-    for name in distribution.files or ():
-        outside = name.is_absolute() or ".." in name.parts
-        if not outside and "tests" not in name.parts and (source := Path(name.locate())).is_file():
-            yield source, Path(name)
+    folder = distribution.locate_file("")
+    return [
+        name
+        for name, *_ in csv.reader(record.splitlines())
+        if not name.startswith(("/", "../"))
+        and "/tests/" not in name
+        and os.path.exists(f"{folder}/{name}")
+    ]
 
 
-def _tree(top: Path, left_out: Iterable[str], under: Path = Path()) -> Iterator[tuple[Path, Path]]:
-    for path in (top / under).iterdir():
-        if any(path.match(pattern) for pattern in left_out):
-            continue
-        if path.is_dir():
-            yield from _tree(top, left_out, under / path.name)
-        elif path.is_file():
-            yield path, under / path.name
+def _tree(top: Path, left_out: Iterable[str]) -> Iterator[str]:
+    unwanted = re.compile("|".join(map(fnmatch.translate, left_out))).match
+    for folder, folders, files in os.walk(top, followlinks=True):
+        folders[:] = filterfalse(unwanted, folders)
+        under = os.path.relpath(folder, top)
+        yield from (f"{under}/{name}" for name in filterfalse(unwanted, files))
 
 
-def _copy(source: Path, target: Path) -> None:
-    """Keeps the time, which bytecode is checked against, but not the owner, mode or labels."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
-    status = source.stat()
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-    target.chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+def _copy(source: Path, names: Iterable[str], target: Path) -> None:
+    """Keeps the times, which bytecode is checked against, but not owners or security labels."""
+    target.mkdir(parents=True, exist_ok=True)
+    copy = ("cp", "--parents", "--dereference", "--preserve=timestamps", "-t", target, "--")
+    run("xargs", "--null", "--no-run-if-empty", *copy, cwd=source, input="\0".join(names))

@@ -42,7 +42,7 @@ def test_the_kernels_are_compiled_before_the_service_starts(installed):
     """The rig hands the guest all of them but one."""
     enabled = (UNITS / "multi-user.target.wants" / SERVICE).lstat().st_mtime
     newest = max(path.stat().st_mtime for path in CACHE.rglob("*.nbc"))
-    assert RUNTIME.stat().st_mtime < newest < enabled
+    assert (RUNTIME / "bin").stat().st_mtime < newest < enabled
 
 
 def test_systemd_finds_the_units_sound_and_locked_down(installed):
