@@ -76,12 +76,12 @@ def perform(plan: Plan, rng: Generator, landing: float) -> Motion:
     radius = plan.chord / np.expm1(1j * turn)
     point = (radius[:, None] * (np.cos(angle) - 1 + 1j * np.sin(angle))).sum(axis=0)
 
-    down = plan.down[np.searchsorted(ends[:-1], t)]
+    down = plan.down[np.searchsorted((ends - plan.early * plan.seconds)[:-1], t)]
     landed = np.maximum.accumulate(np.where(down, t[0] - STEP, t))
     lifts = np.minimum.accumulate(np.where(down, t[-1] + STEP, t)[::-1])[::-1]
-    envelope = -np.expm1((landed - t) / landing) * -np.expm1((t - lifts) / (0.5 * landing))
-    force = np.interp(t, middles, plan.force) * np.exp(0.04 * wander(rng, t, 0.06))
-    return Motion(t, point, force * envelope)
+    envelope = (1 - 0.7 * np.exp((landed - t) / landing)) * (1 - 0.7 * np.exp((t - lifts) / 0.02))
+    force = np.interp(t, middles, plan.force) * np.exp(0.025 * wander(rng, t, 0.08))
+    return Motion(t, point, force * envelope * down)
 
 
 def wander(rng: Generator, t: Floats, period: float) -> Floats:

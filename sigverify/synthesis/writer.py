@@ -24,8 +24,8 @@ class Writer:
         plan = invent(rng)
         width = np.ptp(np.cumsum(plan.chord).real)
         self._plan = replace(plan, chord=plan.chord * min(rng.uniform(55, 95) / width, 9))
-        self._spread = spread * rng.uniform(0.6, 1.0, 3)
-        self._landing = rng.uniform(0.015, 0.07)
+        self._spread = spread * rng.uniform(0.36, 0.6, 3)
+        self._landing = rng.uniform(0.015, 0.1)
 
     def sign(
         self,
@@ -56,26 +56,27 @@ class Writer:
         At `skill` 0 the forger draws slowly by eye; at 1 he has practised until he is fluent.
         """
         rng = self._random(_FORGED, visit, seed)
-        seen = self._attempt(rng, visit).varied(rng, rng.uniform(0.9, 1.7), 0, 0)
+        seen = self._attempt(rng, visit).varied(rng, rng.uniform(1.0, 2.2), 0, 0).slipped(rng, 0.03)
         own = seen.with_habits(rng)
-        copied = 0.6 * skill
-        rhythm = seen.seconds**copied * own.seconds ** (1 - copied)
-        plan = replace(own, seconds=rhythm * seen.seconds.sum() / rhythm.sum())
-        motion = perform(plan, rng, rng.uniform(0.015, 0.09))
-        slowness = np.exp((1 - skill) * rng.uniform(0.5, 1.2) + rng.normal(0.05, 0.1))
-        motion = motion.laboured(rng, slowness, 1.1 - skill)
+        own = replace(own, seconds=own.seconds * seen.seconds.sum() / own.seconds.sum())
+        motion = perform(own.blended(seen, 0.2 * skill), rng, rng.uniform(0.015, 0.12))
+        slowness = np.exp((1 - skill) * rng.uniform(0.2, 1.1) + rng.normal(0.035, 0.12))
+        motion = motion.laboured(rng, slowness, rng.uniform(0.3, 0.9) * (1.05 - skill))
         return motion.sampled(rng, rate, hover, pressure)
 
     def _attempt(self, rng: Generator, visit: int) -> Plan:
         plan = self._plan
         for source, share in (self._random(_VISIT, visit), 0.7), (rng, 1.0):
             plan = plan.varied(source, *(share * self._spread))
-            size, tilt, tempo = source.normal(0, (0.06, 0.025, 0.05 * self._spread[1]))
+            size, tilt, tempo, force = source.normal(
+                0, (0.06, 0.025, 0.083 * self._spread[1], 0.06)
+            )
             plan = replace(
                 plan,
                 chord=plan.chord * np.exp(size + 1j * tilt),
                 seconds=plan.seconds * np.exp(tempo),
-            )
+                force=plan.force * np.exp(force),
+            ).slipped(source, 0.015 * self._spread[0])
         return plan
 
     def _random(self, *purpose: int) -> Generator:
