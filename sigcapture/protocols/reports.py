@@ -23,6 +23,7 @@ from sigcapture.samples import Point
 HIDRAW_QUEUE = 63
 """A read of this many reports means that the kernel's queue was full, and dropped newer ones."""
 _MOST_LOST = 10_000
+_MOUSE_REPORT = 1
 _WACOM_VENDORS = ("056a", "0531")
 _UNKNOWN_STU = replace(Area.of(65535, 65535, 1023, 100), scale_known=False)
 
@@ -71,12 +72,13 @@ def _described(source: HidSource) -> Tablet:
     if not pens:
         return Tablet(Family(id="hid", rate=1, models=()), [], [])
     best = pens[0]
+    plain_reports = {_MOUSE_REPORT, *(p.id for p in pens)} - {p.id for p in pens if p.wacom}
     family = Family(
         id="wacom-hid" if best.wacom else "hid",
         rate=200 if best.wacom else 133,
         steady=best.wacom,
         display=any(pen.display for pen in pens),
-        unswitched=tuple(pen.id for pen in pens if best.wacom and not pen.wacom),
+        unswitched=tuple(plain_reports) if best.wacom else (),
         models=(),
     )
     size = {"width": best.area.width, "height": best.area.height}
