@@ -40,13 +40,13 @@ def check(
     yield from daemon.findings(listen, say)
 
     account = Account.named(SYSTEM_USER) if daemon.is_service else Account.current()
-    if serial:
-        ports = dict(map(_port_and_profile, serial))
     troubles = dict(daemon.health.problems) if daemon.health else {}
     connected = {os.path.realpath(device.id.removeprefix("serial:")) for device in daemon.devices}
     # The daemon may have been given its ports on its command line, or in a file that is root's.
     for port in (where for where in troubles if where.startswith("/")):
         ports.setdefault(port, None)
+    if serial:
+        ports = dict(map(_port_and_profile, serial))
     for port, profile in ports.items():
         if os.path.realpath(port) in connected:
             continue

@@ -61,7 +61,8 @@ def monitor(command, **arguments):
     """A QMP command to the emulator that runs this guest."""
     with serial.Serial(MONITOR, 115200, timeout=60) as line:
         for call in ({"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}):
-            line.write(json.dumps({**call, "id": call["execute"]}).encode() + b"\n")
+            # 0xFF resets QEMU's parser, which may have heard the port echo its greeting.
+            line.write(b"\xff" + json.dumps({**call, "id": call["execute"]}).encode() + b"\n")
             while f'"id": "{call["execute"]}"'.encode() not in (reply := line.readline()):
                 assert reply, "QEMU does not answer"
     assert "error" not in json.loads(reply), reply

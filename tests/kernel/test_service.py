@@ -95,8 +95,8 @@ def test_the_doctor_finds_a_tablet_that_the_service_may_not_open(client):
     run("udevadm", "control", "--reload")
     try:
         with UsbPad("stu-430"):
-            wait_for(lambda: any("usb" in where for where in client.status().problems))
-            report = run("sigcapture", "doctor", "--json", check=False)
+            wait_for(lambda: any(where.startswith("usb:") for where in client.status().problems))
+            report = run("sigcapture", "doctor", "--json", "--serial=/dev/absent", check=False)
     finally:
         rule.unlink()
         run("udevadm", "control", "--reload")

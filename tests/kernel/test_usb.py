@@ -74,7 +74,7 @@ def test_a_synthetic_writer_is_enrolled_and_verified(client, model):
 @pytest.mark.parametrize("model", THREE_KINDS)
 def test_a_real_writer_is_enrolled_and_verified(client, shared, model):
     def signature(number):
-        return sigverify.read(next(shared.glob(f"signatures/svc2004-task2/**/U1S{number}.TXT")))
+        return sigverify.read(shared / f"signatures/svc2004-task2/U1S{number}.TXT")
 
     references = map(signature, range(1, 10))
     enrol_and_verify(client, model, f"U1 {model}", references, signature(10), signature(21))
@@ -83,12 +83,12 @@ def test_a_real_writer_is_enrolled_and_verified(client, shared, model):
 @pytest.mark.parametrize("model", ["stu-430", "stu-540"])
 def test_the_screen_prompts_and_its_buttons_work(client, model):
     with plugged(client, model) as (pad, device):
-        stu, seen = pad.tablet, []
+        stu = pad.tablet
         width, height = stu.sensor.width, stu.sensor.height
         captured = capture(
             client,
             device,
-            lambda: seen.append((stu.inking, stu.screen.min())),
+            partial(pad.wait_until, lambda: stu.inking and stu.screen.min() == 0),
             partial(pad.write, scribble(1)),
             partial(pad.play, tap(0.25 * width, 0.92 * height)),
             partial(pad.write, scribble()),
@@ -96,7 +96,6 @@ def test_the_screen_prompts_and_its_buttons_work(client, model):
             prompt="Total 12.50",
             idle_timeout=100,
         )
-        assert seen == [(True, 0)]
         assert captured.ink().duration == pytest.approx(0.5, abs=0.1)
         pad.wait_until(lambda: not stu.inking and stu.screen.min() == 255)
         assert not stu.refused
