@@ -74,10 +74,10 @@ def test_a_synthetic_writer_is_enrolled_and_verified(client, model):
 @pytest.mark.parametrize("model", THREE_KINDS)
 def test_a_real_writer_is_enrolled_and_verified(client, shared, model):
     def signature(number):
-        return sigverify.read(shared / f"signatures/svc2004-task2/U1S{number}.TXT")
+        return sigverify.read(shared / f"signatures/svc2004-task2/U2S{number}.TXT")
 
     references = map(signature, range(1, 10))
-    enrol_and_verify(client, model, f"U1 {model}", references, signature(10), signature(21))
+    enrol_and_verify(client, model, f"U2 {model}", references, signature(10), signature(21))
 
 
 @pytest.mark.parametrize("model", ["stu-430", "stu-540"])
