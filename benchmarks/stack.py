@@ -1,4 +1,4 @@
-"""The default verifier's distance on NumPy, SciPy, ONNX Runtime and dtaidistance: the baseline.
+"""The default verifier's cues on NumPy, SciPy, ONNX Runtime and dtaidistance: the baseline.
 
 It leaves out the checks for stray ink and for copies, which our side is timed with.
 """
@@ -23,7 +23,9 @@ def onnx_network(layers: Sequence[Layer], steps: int | None = None) -> Callable:
 
     def add(operator: str, *inputs: str, **attributes: object) -> None:
         source = nodes[-1].output[0] if nodes else "x"
-        nodes.append(helper.make_node(operator, [source, *inputs], [f"v{len(nodes)}"], **attributes))
+        nodes.append(
+            helper.make_node(operator, [source, *inputs], [f"v{len(nodes)}"], **attributes)
+        )
 
     # As images one row high, which is the form that ONNX Runtime has its fastest kernels for.
     for n, layer in enumerate(layers):
@@ -66,18 +68,19 @@ class Stack:
         plain = rows[: encoder.PLAIN_CHANNELS, :: encoder.STRIDE] * encoder.PLAIN_WEIGHT
         return np.vstack([learned / np.linalg.norm(learned, axis=0), plain]).T.astype(float, "C")
 
-    def cost(self, signature: Signature) -> float:
+    def cues(self, signature: Signature) -> gallery.Cues:
         rows = track(signature)
-        frames, shares = self.frames(rows), []
+        frames, shares, motion = self.frames(rows), [], 0.0
         for reference in self.references:
             i, j = np.array(dtw_cc.warping_path_ndim(frames, reference, frames.shape[1])).T
             apart = frames[i] - reference[j]
             shares.append(np.bincount(i, np.einsum("ij,ij->i", apart, apart)))
+            motion += np.square(apart[:, gallery.MOTION_FROM : gallery.MOTION_TO]).sum()
         share = gallery.NEAREST_SHARE
         total = (share * np.min(shares, axis=0) + (1 - share) * np.mean(shares, axis=0)).sum()
         off = abs(np.log(rows[2].sum() / rows[3].sum()) - self.level)
-        level = gallery.LEVEL_WEIGHT * min(off, gallery.LEVEL_LIMIT)
-        return np.log(total / np.sqrt(len(frames) * self.length)) + level
+        span = np.sqrt(len(frames) * self.length)
+        return gallery.Cues(np.log(total / span), np.log(motion / len(shares) / span), off)
 
 
 def track(s: Signature) -> np.ndarray:

@@ -34,10 +34,10 @@ def verdict(seconds: float, references: int, rounds: int = 3, **targets: float) 
     test, *enrolled = signatures(references + 1, seconds)
     template, stack = verifier.enroll(enrolled), Stack(verifier.encoder.network.layers, enrolled)
     gallery, trace = verifier.gallery(template, View(True, True)), Trace.of(test, True)
-    ours = gallery.cost(trace, gallery.shares(trace), references)
-    np.testing.assert_allclose(ours, stack.cost(test), atol=0.01)
+    ours = gallery.cues(gallery.match(trace), references)
+    np.testing.assert_allclose(ours, stack.cues(test), atol=0.01)
     assert verifier.verify(template, test).score > 0
-    jobs = partial(verifier.verify, template, test), partial(stack.cost, test)
+    jobs = partial(verifier.verify, template, test), partial(stack.cues, test)
     what = f"Samples to verdict, {seconds:g} s, {references} reference{'s' * (references > 1)}"
     return Row(what, *timings(*jobs, rounds=rounds), STACK, **targets)
 

@@ -24,9 +24,8 @@ class Bank:
             raise ValueError("references must be frames of the same channels")
         self.lengths = np.array([len(reference) for reference in references])
         self._penalty = penalty
-        self._panels = aligned(
-            _interleave(np.concatenate(references, dtype=np.float32), self.lengths)
-        )
+        self.frames = np.concatenate(references, dtype=np.float32)
+        self._panels = aligned(_interleave(self.frames, self.lengths))
 
     def costs(self, frames: Singles) -> Singles:
         """The cost of the cheapest path to each reference."""

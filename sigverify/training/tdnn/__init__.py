@@ -20,7 +20,7 @@ from sigverify.training.tdnn.siamese import fit, initial
 from sigverify.training.tdnn.tuning import DRAWS, HeldOut, tune
 from sigverify.verifiers import folder_of
 from sigverify.verifiers.tdnn.encoder import Encoder, Trace
-from sigverify.verifiers.tdnn.verifier import Settings
+from sigverify.verifiers.tdnn.tuning import Settings
 
 PARTS = 3
 """Thresholds come from this many further networks, each trained without a part of the corpus."""
@@ -37,8 +37,10 @@ class Recipe:
     calibration_writers: int = 0
 
 
-FROM_NOTHING = Recipe(200, 3e-3, real=0, synthetic=4, synthetic_writers=200, calibration_writers=20)
-FINE_TUNING = Recipe(150, 3e-3, real=3, synthetic=1, synthetic_writers=100)
+FROM_NOTHING = Recipe(
+    2500, 3e-3, real=0, synthetic=8, synthetic_writers=1500, calibration_writers=40
+)
+FINE_TUNING = Recipe(250, 1.5e-3, real=4, synthetic=4, synthetic_writers=250)
 
 
 def train(
@@ -67,7 +69,7 @@ def train(
                 " be too hopeful: start from synthetic"
             )
         arrays, held_out = _fine_tuned(start.arrays, usable, recipe or FINE_TUNING, seed, report)
-        seen, origin = trained_on(writers) | start.trained_on, {"base": f"{start.name} {start.id}"}
+        seen, origin = trained_on(writers) | start.trained_on, {"base": start.name}
 
     advance = _progress(report, "Calibrating", 2 * len(DRAWS))
     without = tune(held_out, False, advance)
@@ -84,7 +86,7 @@ def _from_nothing(recipe: Recipe, seed: int, report: Report) -> tuple[Arrays, He
     start = initial(np.random.default_rng(seed))
     arrays = _fit(start, [], invented, recipe, seed, _progress(report, "Training", recipe.steps))
     numbers = range(len(invented), len(invented) + recipe.calibration_writers)
-    return arrays, [(Encoder(arrays), [synthetic_writer(seed, n, 10) for n in numbers])]
+    return arrays, [(Encoder(arrays), [synthetic_writer(seed, n, 10, harsh=True) for n in numbers])]
 
 
 def _fine_tuned(

@@ -37,15 +37,21 @@ def tracks(writer: Writer) -> list[Tracks]:
     return [Tracks(*([track_of(s, hover) for s in part] for part in parts)) for hover in views]
 
 
-def synthetic_writer(seed: int, number: int, each: int) -> Writer:
-    """A writer with `each` signatures of each kind, far from the seeds that users pick."""
-    rng = np.random.default_rng([seed, number])
-    hand = synthesis.Writer(_FIRST_SEED * (seed + 1) + number, spread=rng.uniform(0.8, 1.7))
+def synthetic_writer(seed: int, number: int, each: int, harsh: bool = False) -> Writer:
+    """A writer with `each` signatures of each kind, far from the seeds that users pick.
+
+    Steady writers train the best network, but thresholds set on them would be lax for people.
+    A `harsh` writer is as unsteady as people are, and has fluent forgers with a clean model.
+    """
+    rng, name = np.random.default_rng([seed, number]), _FIRST_SEED * (seed + 1) + number
+    hand = synthesis.Writer(name, spread=rng.uniform(1.2, 3.4) if harsh else rng.uniform(0.8, 1.9))
+    model = synthesis.Writer(name, spread=0.5) if harsh else hand
+    skills = rng.uniform(0.7 if harsh else 0.3, 1, each)
     return Writer(
-        f"synthetic/{hand.seed}",
+        f"synthetic/{name}",
         tuple(hand.sign(n, rate=100) for n in range(each)),
         tuple(hand.sign(n, rate=100, visit=1 + n // 2) for n in range(each)),
-        tuple(hand.forge(n, rate=100, skill=rng.uniform(0.3, 1)) for n in range(each)),
+        tuple(model.forge(n, rate=100, skill=skill) for n, skill in enumerate(skills)),
     )
 
 
@@ -72,13 +78,13 @@ def episode(rng: Generator, writers: Sequence[list[Tracks]]) -> list[Singles]:
     angle, width = rng.uniform(-np.pi, np.pi), rng.lognormal(0, 0.25) * rng.choice([-1, 1])
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     attempt = np.arange(SIZE) >= REFERENCES
-    posture = rng.normal(0, 0.025, (SIZE, 2, 2)) + attempt[:, None, None] * rng.normal(
-        0, 0.04, (2, 2)
+    posture = rng.normal(0, 0.0125, (SIZE, 2, 2)) + attempt[:, None, None] * rng.normal(
+        0, 0.02, (2, 2)
     )
     maps = turn @ np.array([[width, rng.normal(0, 0.25)], [0, 1]]) @ (np.eye(2) + posture)
-    tempos = np.exp(rng.normal(rng.normal(0, 0.18), 0.02, SIZE) + attempt * rng.normal(0, 0.04))
-    curves = rng.lognormal(rng.normal(0, 0.3), 0.08, SIZE)
-    lags, backward = rng.normal(0, 0.008, (SIZE, 2)), bool(rng.random() < 0.3)
+    tempos = np.exp(rng.normal(rng.normal(0, 0.18), 0.01, SIZE) + attempt * rng.normal(0, 0.02))
+    curves = rng.lognormal(rng.normal(0, 0.3), 0.04, SIZE)
+    lags, backward = rng.normal(0, 0.004, (SIZE, 2)), bool(rng.random() < 0.15)
     traces = []
     for n, track in enumerate(chosen):
         steps = min(max(int(track.shape[1] * tempos[n]), 20), _LONGEST)

@@ -15,10 +15,11 @@ from sigverify.kernels.jit import Indices, Singles, kernel
 from sigverify.storage import Arrays
 from sigverify.training.tdnn.episodes import GENUINE, REFERENCES, SIZE
 from sigverify.verifiers.tdnn.encoder import PLAIN_CHANNELS, PLAIN_WEIGHT, STRIDE, reach
-from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE, SPREAD_POWER
+from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE
 
-OUTPUTS = (48, 48, 48, 24)
+OUTPUTS = (48, 48, 48, 32)
 WIDTHS = (5, 3, 3, 3)
+SPREAD_WEIGHT = 0.5
 _SHARPNESS = 8.0
 _WARM_UP = 20
 _BLOCK = 256
@@ -93,7 +94,7 @@ def fit(
 
 
 def episode_distances(frames: Tensor, starts: Indices, lengths: Indices) -> Tensor:
-    """Episodes x attempts: `Gallery`'s distance, less its pressure level, with gradients."""
+    """Episodes x attempts: `Gallery`'s cost less a share of its spread, with gradients."""
     shares: Tensor = _Shares.apply(frames, starts, lengths)  # type: ignore[no-untyped-call]
     owners = torch.from_numpy(
         np.repeat(np.arange(len(starts)), np.diff(starts, append=len(frames)))
@@ -106,7 +107,7 @@ def episode_distances(frames: Tensor, starts: Indices, lengths: Indices) -> Tens
     costs = totals.view(-1, SIZE) / (counts * counts[:, :REFERENCES].mean(1, keepdim=True)).sqrt()
     costs = costs.clamp(min=1e-6)
     spreads = costs[:, :REFERENCES].mean(1, keepdim=True)
-    return costs[:, REFERENCES:].log() - SPREAD_POWER * spreads.log()
+    return costs[:, REFERENCES:].log() - SPREAD_WEIGHT * spreads.log()
 
 
 class _Shares(torch.autograd.Function):

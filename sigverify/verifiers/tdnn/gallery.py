@@ -2,33 +2,40 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from sigverify.kernels.alignment import Bank
 from sigverify.kernels.jit import Indices, Singles, kernel
 from sigverify.signature import Floats
-from sigverify.verifiers.tdnn.encoder import Encoder, Outline, Trace
+from sigverify.verifiers.tdnn.encoder import PLAIN_CHANNELS, Encoder, Outline, Trace
 
 NEAREST_SHARE = 0.8
 """A frame costs mostly what its nearest reference asks, since a hand mixes its own variants."""
-SPREAD_POWER = 0.5
-LEVEL_WEIGHT = 0.4
-LEVEL_LIMIT = 0.6
-"""Pressing harder or softer counts only this far, because another pad may read differently."""
+MOTION_FROM, MOTION_TO = 2 - PLAIN_CHANNELS, 7 - PLAIN_CHANNELS
+"""Where velocity, speed and heading lie, counted from a frame's end."""
+_TINY = 1e-6
 
 
-class Spreads(msgspec.Struct, frozen=True):
-    """The log cost of a reference against a signer's others, over a population of signers."""
+class Cues(NamedTuple):
+    """How a signature differs from references."""
 
-    usual: float
-    widest: float
+    cost: float
+    """The log cost of alignment, for each frame."""
+    motion: float
+    """The same in the plain channels of motion alone, where strangers stand out."""
+    level: float
+    """The difference in log mean pressure; 0 without pressure."""
 
-    def believed(self, measured: float, references: int) -> float:
-        """Few references say little, and sloppy ones must not buy a lax threshold."""
-        trust = (references - 1) / references
-        return min(self.usual + trust * (measured - self.usual), self.widest)
+
+class Match(NamedTuple):
+    """A signature aligned with each reference."""
+
+    shares: Singles
+    """What each of its frames costs against each reference."""
+    motions: Singles
+    level: float
 
 
 class Gallery:
@@ -39,50 +46,49 @@ class Gallery:
     ) -> None:
         self._encoder, self.enrolled, self.pressure = encoder, enrolled, pressure
         self.upright = upright(traces[:enrolled])
-        self.frames = [self.encode(trace) for trace in traces]
-        self.bank = Bank(self.frames, 0.0)
+        self.frames = [self._encode(trace) for trace in traces]
+        self._bank = Bank(self.frames, 0.0)
         self._levels = [trace.level for trace in traces]
 
-    def encode(self, trace: Trace) -> Singles:
-        return self._encoder(trace.inputs(self.upright, self.pressure))
+    def match(self, trace: Trace) -> Match:
+        return self._match(self._encode(trace), trace.level)
 
-    def shares(self, trace: Trace) -> Singles:
-        """What each of the trace's frames costs against each reference."""
-        return self.bank.shares(self.encode(trace))[0]
-
-    def cost(self, trace: Trace, shares: Singles, count: int) -> float:
-        """The log cost of the trace against the first `count` references."""
-        cost = self._log_cost(shares, count, -1)
-        if self.pressure:
-            off = abs(trace.level - sum(self._levels[:count]) / count)
-            cost += LEVEL_WEIGHT * min(off, LEVEL_LIMIT)
-        return cost
+    def cues(self, match: Match, count: int) -> Cues:
+        """Against the first `count` references."""
+        cost, span = _pooled(match.shares, self._bank.lengths, count, -1)
+        motion = sum(match.motions.tolist()[:count]) / count
+        level = abs(match.level - sum(self._levels[:count]) / count) if self.pressure else 0.0
+        return Cues(math.log(cost / span), math.log(max(motion, _TINY) / span), level)
 
     def spread(self) -> tuple[float, Floats]:
-        """The log cost of a reference against the others; and of each against each, as a table."""
-        count = self.enrolled
+        """The log cost of a reference against the others, and each pair's motion cue."""
+        count, lengths = self.enrolled, self._bank.lengths
         if count < 2:
             return 0.0, np.zeros((1, 1))
-        shares = [self.bank.shares(frames)[0] for frames in self.frames[:count]]
-        costs = [math.exp(self._log_cost(share, count, own)) for own, share in enumerate(shares)]
-        lengths = self.bank.lengths[:count]
-        totals = np.array([share[:count].sum(axis=1) for share in shares], np.float64)
-        pairs = np.log(np.maximum(totals, 1e-6) / np.sqrt(np.outer(lengths, lengths)))
-        return math.log(sum(costs) / count), pairs
+        matches = [self._match(frames, 0.0) for frames in self.frames[:count]]
+        pooled = [_pooled(match.shares, lengths, count, own) for own, match in enumerate(matches)]
+        motions = np.array([match.motions[:count] for match in matches], np.float64)
+        pairs = (motions + motions.T) / 2 / np.sqrt(np.outer(lengths, lengths)[:count, :count])
+        return math.log(sum(cost / span for cost, span in pooled) / count), np.log(pairs + _TINY)
 
-    def _log_cost(self, shares: Singles, count: int, skip: int) -> float:
-        return _log_cost(shares, self.bank.lengths, count, skip)
+    def _match(self, frames: Singles, level: float) -> Match:
+        shares, steps = self._bank.shares(frames)
+        return Match(shares, _motions(frames, self._bank.frames, self._bank.lengths, steps), level)
+
+    def _encode(self, trace: Trace) -> Singles:
+        return self._encoder(trace.inputs(self.upright, self.pressure))
 
 
 def upright(traces: Sequence[Trace]) -> Outline:
     """The traces' mean outline, each turned to lie as the first does."""
-    first = traces[0].outline
-    turned = (t.outline * np.exp(1j * np.angle(np.vdot(t.outline, first))) for t in traces)
-    return sum(turned, np.zeros_like(first))
+    outlines = np.array([trace.outline for trace in traces])
+    mean: Outline = np.exp(1j * np.angle(outlines.conj() @ outlines[0])) @ outlines
+    return mean
 
 
 @kernel
-def _log_cost(shares: Singles, lengths: Indices, count: int, skip: int) -> float:
+def _pooled(shares: Singles, lengths: Indices, count: int, skip: int) -> tuple[float, float]:
+    """The cost against the first `count` references but `skip`, and the frames that it spans."""
     frames, others, length = shares.shape[1], count - (skip >= 0), 0
     nearest, total = np.empty(frames, np.float32), np.float32(0)
     for i in range(frames):
@@ -92,7 +98,23 @@ def _log_cost(shares: Singles, lengths: Indices, count: int, skip: int) -> float
         for i in range(frames if reference != skip else 0):
             nearest[i] = min(nearest[i], shares[reference, i])
             total += shares[reference, i]
-    cost = (1 - NEAREST_SHARE) * total / others
+    cost = (1 - NEAREST_SHARE) * float(total) / others
     for i in range(frames):
         cost += NEAREST_SHARE * nearest[i]
-    return float(np.log(max(cost, 1e-6) / np.sqrt(frames * length / count)))
+    return max(cost, _TINY), np.sqrt(frames * length / count)
+
+
+@kernel
+def _motions(frames: Singles, references: Singles, lengths: Indices, steps: Indices) -> Singles:
+    """The cost of each path in the channels of motion."""
+    totals, starts = np.zeros(len(lengths), np.float32), np.zeros(len(lengths), np.int64)
+    for n in range(1, len(lengths)):
+        starts[n] = starts[n - 1] + lengths[n - 1]
+    for step in range(len(steps)):
+        n, total = steps[step, 0], np.float32(0)
+        ours, theirs = np.uint64(steps[step, 1]), np.uint64(starts[n] + steps[step, 2])
+        for back in range(MOTION_FROM, MOTION_TO):
+            channel = np.uint64(frames.shape[1] + back)
+            total += (frames[ours, channel] - references[theirs, channel]) ** 2
+        totals[n] += total
+    return totals

@@ -81,9 +81,9 @@ class Template:
             return Trace.along(track.astype(np.float32))
 
         try:
-            enrolled, prints = int(arrays["enrolled"]), arrays["fingerprints"].astype(np.uint8)
+            enrolled, prints = int(arrays["enrolled"]), arrays["fingerprints"]
             _require(1 <= enrolled <= MAX_REFERENCES and 0 <= len(prints) - enrolled <= MAX_LEARNED)
-            _require(prints.shape[1:] == (FINGERPRINT_BYTES,))
+            _require(prints.shape[1:] == (FINGERPRINT_BYTES,) and prints.dtype == np.uint8)
             specimens = [
                 Specimen(
                     trace(f"inked{n}"),
