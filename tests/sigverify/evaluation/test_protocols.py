@@ -21,7 +21,12 @@ from sigverify.evaluation import (
 from sigverify.evaluation.metrics import accepted_at
 from sigverify.evaluation.protocols import Trial
 from sigverify.evaluation.thresholds import cautious_calibration
-from tests.sigverify.evaluation.corpus import ByDuration, writer
+from tests.sigverify.evaluation.corpus import ByDuration, loops, writer
+
+
+def two_strokes():
+    ink = loops()
+    return sigverify.Signature(ink.t, ink.x, ink.y, (ink.t < 1) | (ink.t > 1.3), ink.pressure)
 
 
 def trial(name, genuine, skilled):
@@ -127,21 +132,21 @@ def test_a_reference_set_aside_is_replaced_and_a_refusal_counted():
 
 @pytest.mark.parametrize("marked", [False, True])
 def test_degradations_keep_the_strokes(marked):
-    ink = writer(0).first[0]
+    ink = two_strokes()
     if marked:
         ink = sigverify.Signature(**vars(ink) | {"starts": [s.start for s in ink.strokes()]})
     bare = degradations.without_hover(ink)
     faster = degradations.at_rate(bare, 200)
     assert bare.contact.all()
     assert np.median(np.diff(faster.t)) == pytest.approx(0.005)
-    assert len(faster.strokes()) == len(bare.strokes()) == len(ink.strokes())
+    assert len(faster.strokes()) == len(bare.strokes()) == len(ink.strokes()) == 2
     dots = degradations.at_dpi(ink, 100).x / 0.254
     assert dots == pytest.approx(dots.round())
     assert degradations.rotated(ink, 90).y == pytest.approx(ink.x)
 
 
 def test_robustness_rows_follow_what_the_corpus_has():
-    ink = writer(0).first[0]
+    ink = two_strokes()
     rows = degradations.conditions(Protocol(), [ink])
     assert rows["No pressure in tests"] == replace(
         Protocol(), verified=degradations.without_pressure
