@@ -2,7 +2,6 @@
 
 import os
 import struct
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -66,6 +65,12 @@ def has_libusb() -> bool:
     return usb.backend.libusb1.get_backend() is not None
 
 
+@cache
+def _udev() -> Any:
+    """Kept, since pyudev starts another program to find its library each time one is made."""
+    return pyudev.Context()
+
+
 def _text(device: Any, name: str) -> str:
     with suppress(OSError):
         return Path(device.sys_path, name).read_text(errors="replace").strip()
@@ -85,16 +90,21 @@ def _owner(device: Any) -> Any:
 
 
 def _devices(context: Any) -> dict[str, _Parts]:
-    parts: dict[str, _Parts] = defaultdict(_Parts)
+    parts: dict[str, _Parts] = {}
+
+    def of(owner: Any) -> _Parts:
+        # A tablet that is plugged in between two of the listings must still be known as USB.
+        usb_node = owner.device_node if owner.subsystem == "usb" else ""
+        return parts.setdefault(owner.sys_path, _Parts(owner, usb_node or ""))
+
     for device in context.list_devices(subsystem="usb", DEVTYPE="usb_device"):
-        parts[device.sys_path] = _Parts(device, device.device_node or "")
+        of(device)
     for device in sorted(context.list_devices(subsystem="hid"), key=lambda each: each.sys_path):
-        parts[_owner(device).sys_path].hids.append(device)
+        of(_owner(device)).hids.append(device)
     for device in context.list_devices(subsystem="input", sys_name="event*"):
         if device.parent is not None and device.device_node:
             hid = device.find_parent("hid")
-            owner = _owner(device.parent if hid is None else hid)
-            parts[owner.sys_path].events.append(device)
+            of(_owner(device.parent if hid is None else hid)).events.append(device)
     return parts
 
 
@@ -222,7 +232,7 @@ def _choose(place: str, parts: _Parts, settings: UsbSettings) -> Found | None:
 def discover(settings: UsbSettings | None = None) -> list[Found]:
     """Every tablet, claimed or not, once. Empty where there is no libudev."""
     try:
-        context = pyudev.Context()
+        context = _udev()
     except ImportError:
         return []
     found = []

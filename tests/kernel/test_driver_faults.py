@@ -51,7 +51,9 @@ async def only_pad(pads, tablet):
 async def written(pad, tablet, pens):
     first = pad.ring.written
     await asyncio.to_thread(tablet.play, [*pens, Pen(20, 20), None])
-    await until(lambda: "#" in (seen := states(pad.ring.since(first))) and seen.endswith("."))
+    touches = sum(pen.touching for pen in pens)
+    # A stalled guest may see the pen time out in mid-stroke, so one `out` is not the end.
+    await until(lambda: (s := states(pad.ring.since(first))).count("#") >= touches and s[-1] == ".")
     return pad.ring.since(first)
 
 

@@ -56,7 +56,7 @@ class Sysfs:
 @pytest.fixture
 def sysfs(tmp_path, monkeypatch):
     tree = Sysfs(tmp_path)
-    monkeypatch.setattr(discovery.pyudev, "Context", lambda: tree)
+    monkeypatch.setattr(discovery, "_udev", lambda: tree)
     monkeypatch.setattr(discovery, "may_open", lambda _: True)
     monkeypatch.setattr(
         discovery, "_obstacle", lambda way: "denied" * (way.transport in tree.denied)
@@ -84,6 +84,12 @@ def test_a_tablet_appears_once_by_its_best_transport(
     (found,) = discovery.discover()
     assert (found.id, found.transport, found.node) == (f"usb:{usb_id}@1-2", transport, node)
     assert len(found.pointers) == sum(descriptor != KEYBOARD for descriptor in descriptors)
+
+
+def test_a_tablet_that_arrives_between_two_listings_has_its_usual_id(sysfs):
+    sysfs.plug("1234:5678", [HID_PEN])
+    del sysfs.devices[0]
+    assert [found.id for found in discovery.discover()] == ["usb:1234:5678@1-2"]
 
 
 def test_the_next_transport_serves_where_the_best_is_denied(sysfs):
