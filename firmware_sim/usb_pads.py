@@ -38,6 +38,7 @@ class UsbPad(SimulatedPad[UsbTablet]):
         self.port = self._free_port()
         self._waiting: dict[int, int] = {}
         """The endpoint of each read that the host has pending, by sequence number."""
+        self._polled = False
         self._reports: deque[tuple[float, bytes]] = deque()
         self._socket, kernels = socket.socketpair()
         with kernels:
@@ -71,12 +72,14 @@ class UsbPad(SimulatedPad[UsbTablet]):
                 with self._changed:
                     if command == self.UNLINK:
                         status = -ECONNRESET if self._waiting.pop(target, None) else 0
+                        self._polled &= not status
                         self._answer(number, status, command=self.UNLINKED)
                     elif endpoint == 0:
                         self._control(number, setup, data)
                     elif reads:
                         self._waiting[number] = endpoint
                         self._deliver()
+                        self._polled |= endpoint == self.tablet.endpoint
                     else:
                         if not self.faults.mute:
                             self.tablet.output(data)
@@ -100,7 +103,8 @@ class UsbPad(SimulatedPad[UsbTablet]):
 
     def _deliver(self) -> None:
         """Reports wait for a slow host, but not for one that is not reading at all."""
-        while self._reports and self._reports[0][0] < time.monotonic() - STALE_SECONDS:
+        stale = time.monotonic() - STALE_SECONDS
+        while not self._polled and self._reports and self._reports[0][0] < stale:
             self._reports.popleft()
         for number, endpoint in list(self._waiting.items()):
             if endpoint == self.tablet.endpoint and self._reports:
