@@ -135,6 +135,7 @@ class ReportDecoder(Decoder):
         self.unswitched = False
         """A report has shown the tablet to be in its default mode. The transport clears this."""
         self._unswitched_ids = frozenset(family.unswitched)
+        self.was_switched = bool(family.unswitched)
         self._read: Reader = compile_reader(tablet.layouts)
         if family.tools:
             self._read = IntuosReader(self._read, family.tools)

@@ -65,7 +65,11 @@ class HidConnection:
         """Repeats the mode switch, which a tablet forgets in a suspend or a reset."""
         if time.monotonic() - self._switched_at > _SECONDS_BETWEEN_SWITCHES:
             self._switched_at = time.monotonic()
-            self._thread.submit(self._switch)
+            self.wake()
+
+    def wake(self) -> None:
+        """The same at once, for a tablet that is silent in its default mode and so cannot tell."""
+        self._thread.submit(self._switch)
 
     def _off_loop(self, job: Callable[[], None]) -> "asyncio.Future[None]":
         return asyncio.get_running_loop().run_in_executor(self._thread, job)

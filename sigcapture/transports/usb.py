@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from sigcapture.errors import DeviceFault, SigcaptureError
 from sigcapture.pads import Pads
 from sigcapture.protocols.registry import decoder_for
 from sigcapture.protocols.reports import ReportDecoder
-from sigcapture.transports.connection import connect, explain, pointers_to_hold
+from sigcapture.transports.connection import HidConnection, connect, explain, pointers_to_hold
 from sigcapture.transports.discovery import SUBSYSTEMS, Found, discover
 from sigcapture.transports.evdev import Grabs
 from sigcapture.transports.pump import Pump
@@ -42,6 +43,9 @@ async def stream(pads: Pads, found: Found) -> None:
         pads.problems.pop(found.id, None)
         pump = Pump(decoder, pad, partial(screen.feed, pad) if screen else None)
         has_modes = isinstance(decoder, ReportDecoder)
+        if isinstance(connection, HidConnection) and decoder.was_switched and not screen:
+            # Not while the pen is there: a switch may cost samples, and the tablet is awake.
+            pad.on_listen = lambda: connection.wake() if decoder.deadline == math.inf else None
 
         def deliver(data: list[Any], now: float) -> None:
             pump.push(decoder.feed(data, now))

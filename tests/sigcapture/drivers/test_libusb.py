@@ -142,8 +142,9 @@ def test_the_mode_is_switched_and_switched_again_after_a_reset(model, monkeypatc
     async def check(cable, pad, task):
         expected = [pytest.approx((pen.x, pen.y), abs=0.01) for pen in LINE]
         assert await drawn(cable, pad, LINE) == expected
-        if model != "ugee-v2":  # The simulated one is silent in its default mode.
-            cable.reset()
+        cable.reset()
+        if model == "ugee-v2":  # Silent in its default mode, until a client wants it.
+            pad.listen(lambda: None)
         cable.play([Pen(20, 20), Pen(21, 21)], math.inf)
         await asyncio.to_thread(cable.wait_started)
         cable.unplug()
