@@ -14,9 +14,22 @@ from numpy.typing import NDArray
 
 from sigverify.errors import ModelError
 from sigverify.kernels.jit import Indices, Singles, helper, kernel
-from sigverify.kernels.simd import LANES, NARROW_ROWS, ROWS, WIDE, aligned, narrow_tile, wide_tile
+from sigverify.kernels.simd import (
+    LANES,
+    NARROW_ROWS,
+    ROWS,
+    WIDE,
+    aligned,
+    narrow_tile,
+    wide_tile,
+    winograd_merge,
+    winograd_split,
+)
 
-_SPARE_ROWS = max(ROWS, NARROW_ROWS)
+_SPARE_ROWS = 2 * ROWS
+_PAIRED = 0
+"""In place of a tile's width: the layer makes two frames from four products, not six."""
+_WINOGRAD = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
 
 
 class Activation(IntEnum):
@@ -55,8 +68,14 @@ class Network:
             if min(layer.stride, layer.average) < 1 or layer.padding < 0:
                 raise ModelError("a layer's stride, padding or averaging is out of range")
             tile = min(WIDE, LANES, key=lambda tile: -(-outputs // tile) * tile)
-            lines = layer.weight.transpose(2, 1, 0).reshape(width * inputs, outputs)
-            panels.append(to_panels(np.vstack([layer.bias, lines]), tile))
+            taps = layer.weight.transpose(2, 1, 0)
+            if (width, layer.stride, inputs % LANES, outputs % WIDE) == (3, 1, 0, 0):
+                lines = np.zeros((4, 1 + inputs, outputs))
+                lines[1, 0], lines[:, 1:] = layer.bias, np.einsum("pw,wio->pio", _WINOGRAD, taps)
+                tile = _PAIRED
+            else:
+                lines = np.vstack([layer.bias, taps.reshape(-1, outputs)])
+            panels.append(to_panels(lines.reshape(-1, outputs), tile or WIDE))
             shape = (outputs, width, layer.stride, layer.padding, layer.average)
             table.append((*shape, layer.activation, tile, offset))
             channels, offset = outputs, offset + len(panels[-1])
@@ -106,6 +125,37 @@ def _average(values: Singles, frames: int, channels: int, run: int) -> None:
             values[np.uint64(frame * channels + channel)] = total / np.float32(run)
 
 
+@helper
+def _paired(
+    room: Singles,
+    source: int,
+    target: int,
+    count: int,
+    inputs: int,
+    outputs: int,
+    panels: Singles,
+    floor: np.float32,
+) -> None:
+    """A convolution of width 3 by Winograd's F(2, 3), a tile of frame pairs at a time."""
+    scratch, hop = np.empty(4 * ROWS * (WIDE + inputs), np.float32), 4 * inputs
+    parts = 4 * ROWS * WIDE
+    for first in range(0, count, 2 * ROWS):
+        for pair in range(ROWS):
+            start = source + (first + 2 * pair) * inputs
+            for k in range(0, inputs, LANES):
+                winograd_split(room, start + k, scratch, parts + pair * hop + k, inputs)
+        for column in range(0, outputs, WIDE):
+            for n in range(4):
+                start, panel = parts + n * inputs, (4 * column + n * WIDE) * (inputs + 1)
+                wide_tile(
+                    scratch, start, hop, inputs, panels, panel, scratch, n * WIDE, 4 * WIDE, -np.inf
+                )
+            for pair in range(ROWS):
+                at = target + (first + 2 * pair) * outputs + column
+                for k in range(0, WIDE, LANES):
+                    winograd_merge(scratch, 4 * WIDE * pair + k, room, at + k, outputs, floor)
+
+
 @kernel
 def _forward(frames: Singles, table: Indices, panels: Singles) -> Singles:
     count, channels = frames.shape
@@ -130,15 +180,20 @@ def _forward(frames: Singles, table: Indices, panels: Singles) -> Singles:
         count = max((count + 2 * padding - width) // stride + 1, 0)
         hop, depth = stride * channels, width * channels
         floor = np.float32(0 if activation == _RELU else -np.inf)
-        # Last panel first: its unused columns spill into the next row, which the others mend.
-        for column in range((outputs - 1) // tile * tile, -1, -tile):
-            panel = offset + column * (depth + 1)
-            for row in range(0, count, ROWS if tile == WIDE else NARROW_ROWS):
-                start, at = source + row * hop, target + row * outputs + column
-                if tile == WIDE:
-                    wide_tile(room, start, hop, depth, panels, panel, room, at, outputs, floor)
-                else:
-                    narrow_tile(room, start, hop, depth, panels, panel, room, at, outputs, floor)
+        if tile == _PAIRED:
+            _paired(room, source, target, count, channels, outputs, panels[offset:], floor)
+        else:
+            # Last panel first: its unused columns spill into the next row, which the others mend.
+            for column in range((outputs - 1) // tile * tile, -1, -tile):
+                panel = offset + column * (depth + 1)
+                for row in range(0, count, ROWS if tile == WIDE else NARROW_ROWS):
+                    start, at = source + row * hop, target + row * outputs + column
+                    if tile == WIDE:
+                        wide_tile(room, start, hop, depth, panels, panel, room, at, outputs, floor)
+                    else:
+                        narrow_tile(
+                            room, start, hop, depth, panels, panel, room, at, outputs, floor
+                        )
         if activation == _TANH:
             _tanh(room[target : target + count * outputs])
         if average > 1:

@@ -1,4 +1,4 @@
-"""The two inner loops that must live in vector registers, emitted as LLVM IR for the target.
+"""The inner loops that must live in vector registers, emitted as LLVM IR for the target.
 
 Arrays are flat float32 and offsets count elements. Nothing here checks bounds: whole vectors and
 tiles are read and written, so callers leave slack at the end of every buffer.
@@ -133,6 +133,40 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
 
 wide_tile = _tile(ROWS, WIDE // LANES)
 narrow_tile = _tile(NARROW_ROWS, 1)
+
+
+def _emit_split(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    source, out, hop = _unpack(context, builder, signature, arguments)
+    v = _Emitter(builder, LANES)
+    a, b, c, d = (v.load(v.at(source, hop, n)) for n in range(4))
+    parts = builder.fsub(a, c), builder.fadd(b, c), builder.fsub(c, b), builder.fsub(d, b)
+    for n, part in enumerate(parts):
+        v.store(part, v.at(out, hop, n))
+
+
+def _split(typing, source, start, out, at, hop):  # type: ignore[no-untyped-def]
+    """Winograd's F(2, 3) on a vector of four frames, `hop` apart on both sides."""
+    return types.void(source, types.intp, out, types.intp, types.intp), _emit_split
+
+
+def _emit_merge(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    products, out, hop, floor = _unpack(context, builder, signature, arguments)
+    v = _Emitter(builder, LANES)
+    a, b, c, d = (v.load(v.at(products, n, WIDE)) for n in range(4))
+    for n, value in enumerate(
+        [builder.fadd(a, builder.fadd(b, c)), builder.fadd(d, builder.fsub(b, c))]
+    ):
+        v.store(v.pick(">", value, v.splat(floor)), v.at(out, hop, n))
+
+
+def _merge(typing, products, start, out, at, hop, floor):  # type: ignore[no-untyped-def]
+    """Turns a vector of four products, WIDE apart, into two frames, `hop` apart."""
+    n = types.intp
+    return types.void(products, n, out, n, n, types.float32), _emit_merge
+
+
+winograd_split: Callable[..., None] = intrinsic(_split)
+winograd_merge: Callable[..., None] = intrinsic(_merge)
 
 GROUP = 8
 """References that are aligned side by side, one in each lane."""

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -47,6 +47,8 @@ def plain_dtw(a, b, penalty):
 
 
 @given(st.integers(1, 20), st.integers(0, 90), st.lists(SHAPES, min_size=1, max_size=3))
+@example(16, 37, [(64, 3, 1, 1, Activation.RELU, 1), (32, 3, 1, 0, Activation.NONE, 1)])
+@example(16, 2, [(32, 3, 1, 2, Activation.TANH, 2), (32, 3, 1, 0, Activation.RELU, 1)])
 def test_any_network_matches_plain_convolutions(inputs, steps, shapes):
     rng = np.random.default_rng(steps)
     x, layers = rng.normal(size=(steps, inputs)), []
