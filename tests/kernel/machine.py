@@ -122,23 +122,34 @@ def gone(client, device):
 
 @contextmanager
 def plugged(client, model, faults=None):
-    with UsbPad(model, faults) as pad:
-        device = device_of(client)
-        pad.wait_started()
-        yield pad, device
-    gone(client, device)
+    try:
+        with UsbPad(model, faults) as pad:
+            device = device_of(client)
+            pad.wait_started()
+            yield pad, device
+    finally:  # So that one failure does not leave a pad for the next test to find.
+        wait_for(lambda: all(each.transport == "serial" for each in client.devices()))
 
 
-def capture(client, device, *actions, **options):
-    """A capture during which the actions are taken in turn."""
-    started = []
+def capture(client, device, *actions, touches=None, **options):
+    """A capture during which the actions are taken in turn.
+
+    It is finished after so many `touches`, if given, since a stalled guest would look like a lift.
+    """
+    started, touched = [], []
+    if touches:
+        options["idle_timeout"] = 20
 
     def on_progress(progress):
         if progress.step == Step.WAITING and not started:
             started.extend(map(hand.submit, actions))
+        fresh = [sample for sample in progress.samples if sample.state == "contact"]
+        touched.extend(fresh)
+        if fresh and len(touched) == touches:
+            started.append(hand.submit(client.finish, device.id))
 
     with ThreadPoolExecutor(1) as hand:
-        captured = client.capture(device=device.id, on_progress=on_progress, timeout=30, **options)
+        captured = client.capture(device=device.id, on_progress=on_progress, timeout=60, **options)
     for action in started:
         action.result()
     return captured
@@ -146,9 +157,9 @@ def capture(client, device, *actions, **options):
 
 def assert_captures_exactly(client, pad, device):
     pens = trace(scribble(), pad.tablet.sensor, area=pad.tablet.writing_area)
-    ink = capture(client, device, lambda: pad.play(pens)).ink()
-    got = np.column_stack([ink.x, ink.y])[ink.contact]
     written = np.array([(pen.x, pen.y) for pen in pens if pen and pen.touching])
+    ink = capture(client, device, lambda: pad.play(pens), touches=len(written)).ink()
+    got = np.column_stack([ink.x, ink.y])[ink.contact]
     assert got.shape == written.shape
     if pad.tablet.sensor.hover:
         np.testing.assert_allclose(got, written, atol=0.03, rtol=0.002)

@@ -51,5 +51,5 @@ def test_a_configured_serial_pad_works_in_the_sandbox(client):
         [device] = wait_for(lambda: [d for d in client.devices() if d.transport == "serial"])
         wait_for(lambda: tablet.started)
         pens = trace(scribble(), tablet.sensor)
-        ink = machine.capture(client, device, lambda: write(pens)).ink()
+        ink = machine.capture(client, device, lambda: write(pens), touches=len(written(pens))).ink()
         assert ink.x[ink.contact] == pytest.approx(written(pens)[:, 0], abs=0.05)
