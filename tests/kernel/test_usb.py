@@ -9,12 +9,12 @@ import pytest
 from evdev import ecodes
 
 import sigverify
-from firmware_sim import Faults, UsbPad, tap
+from firmware_sim import Faults, UsbPad, tap, trace
 from sigcapture.errors import DeviceFault
 from sigcapture.installation.places import SERVICE
 from sigverify.synthesis import Writer
 from tests.daemon import customer
-from tests.firmware_sim.hosts import scribble
+from tests.firmware_sim.hosts import scribble, written
 from tests.kernel import machine
 from tests.kernel.machine import assert_captures_exactly, capture, configure, plugged, run, wait_for
 
@@ -96,7 +96,7 @@ def test_the_screen_prompts_and_its_buttons_work(client, model):
             prompt="Total 12.50",
             idle_timeout=100,
         )
-        assert captured.ink().duration == pytest.approx(0.5, abs=0.1)
+        assert captured.ink().contact.sum() == len(written(trace(scribble(), stu.sensor)))
         pad.wait_until(lambda: not stu.inking and stu.screen.min() == 255)
         assert not stu.refused
 
