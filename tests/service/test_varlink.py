@@ -1,6 +1,5 @@
 """The socket as other people's clients see it."""
 
-import inspect
 import json
 import socket
 import subprocess
@@ -53,7 +52,11 @@ def test_the_interface_file_describes_the_code():
             assert given == (names(replies[name]) if name in replies else set()), name
         elif struct := types.get(name) or getattr(messages, name, None):
             assert issubclass(struct, str) or set(member.type.fields) == names(struct), name
-    raised = {name for name, _ in inspect.getmembers(errors, inspect.isclass)}
+    raised = {
+        name
+        for name, kind in vars(errors).items()
+        if getattr(kind, "__module__", "") == errors.__name__
+    }
     assert raised - set(INTERFACE.members) == {"SigcaptureError", "DaemonUnavailable"}
 
 
