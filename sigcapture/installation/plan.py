@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sigcapture.config import SYSTEM_CONFIG, SYSTEM_STATE, Config, load_config
 from sigcapture.errors import ConfigurationError
@@ -187,7 +187,7 @@ def _compile() -> None:
         run("chown", "--recursive", "--no-dereference", f"{SYSTEM_USER}:", CACHE)
     settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_CPU_")}
     environment = {"PATH": os.defpath, "NUMBA_CACHE_DIR": str(CACHE), **settings}
-    identity = {"user": SYSTEM_USER, "group": SYSTEM_USER, "extra_groups": []}
+    identity: dict[str, Any] = {"user": SYSTEM_USER, "group": SYSTEM_USER, "extra_groups": []}
     run(_program("python"), "-m", _COMPILE, env=environment, start_new_session=True, **identity)
     _COMPILED.touch()
 
