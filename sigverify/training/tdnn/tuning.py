@@ -25,7 +25,7 @@ _WIDEST_PERCENTILE = 95
 _STRANGER_PERCENTILE = 0.5
 _MOTION_PERCENTILE = 99
 _RESAMPLES = 200
-_CAUTION_PERCENTILE = 10
+_CAUTION_PERCENTILE = 25
 _DEGREES_OF_FREEDOM = 30
 
 HeldOut = Sequence[tuple[Encoder, Sequence[Writer]]]
@@ -93,7 +93,7 @@ def _thresholds(outcome: Outcome) -> Calibration:
 
     The tail is a matter of one or two writers who are easy to forge, and a corpus may hold none.
     So a Student's t is also fitted to the median and the lower fifth, and its quantiles are taken
-    as they hold in nine of ten resamplings of the writers.
+    as they hold in three of four resamplings of the writers.
     """
     shown = Calibration.fit(-outcome.scores(Kind.SKILLED), -outcome.scores(Kind.RANDOM))
     writers = [-own.scores(Kind.SKILLED) for own in outcome.by_writer().values()]

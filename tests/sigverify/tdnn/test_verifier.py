@@ -197,7 +197,7 @@ import sys, sigverify.kernels
 from numba.core.dispatcher import Dispatcher
 from sigverify.synthesis import Writer
 sigverify.kernels.compile_all()
-del Dispatcher._compile_for_args
+Dispatcher._compile_for_args = None
 verifier, writer = sigverify.load(), Writer(7)
 template = verifier.enroll([writer.sign(n) for n in range(5)], [writer.sign(5)])
 for full in True, False:
