@@ -1,6 +1,8 @@
 """The one way that kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,9 +20,15 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
+# Numba's cache notices changes only in a kernel's own file. These are compiled into other files'
+# kernels, so their checksum goes into each kernel's name, or an upgrade would run stale code.
+_SHARED = ("jit.py", "simd.py", "features.py")
+_EDITION = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
+
 
 def kernel(function: FunctionT) -> FunctionT:
     """Compiled on first use, cached on disk, and run without the GIL."""
+    function.__qualname__ += f"_{_EDITION:08x}"
     return cast(FunctionT, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
