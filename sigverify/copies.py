@@ -33,7 +33,7 @@ def is_copy(candidate: bytes, earlier: Iterable[bytes]) -> bool:
 
 
 def residual(candidate: bytes, earlier: Iterable[bytes]) -> float:
-    """The least share of an earlier fingerprint that `candidate` cannot explain: 0 for an exact copy."""
+    """The least share of an earlier fingerprint that `candidate` cannot explain."""
     prints = np.frombuffer(b"".join([candidate, *earlier]), np.int8)
     if len(candidate) != FINGERPRINT_BYTES or len(prints) % FINGERPRINT_BYTES:
         raise ValueError(f"a fingerprint has {FINGERPRINT_BYTES} bytes")
