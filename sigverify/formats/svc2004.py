@@ -40,7 +40,7 @@ def decode(data: bytes) -> Ink:
 
 def _rows(lines: list[str]) -> Floats:
     filled = [line for line in lines if line and not line.isspace()]
-    if len(filled) < 2 or not re.fullmatch(r"\s*[0-9]{1,9}\s*", filled[0]):
+    if len(filled) < 2 or not re.fullmatch("[0-9]{1,9}", promised := filled[0].strip()):
         raise FormatError("an SVC2004 file is a line with the number of points, then the points")
     check_count(len(filled) - 1)
     rows = text_as_rows(filled[1:], " ")
@@ -52,10 +52,8 @@ def _rows(lines: list[str]) -> Floats:
             f"line {lines.index(odd) + 1}: every point of an SVC2004 file is 4 numbers, or every"
             " point is 7, with spaces between"
         )
-    if len(rows) != int(filled[0]):
-        raise FormatError(
-            f"the first line promises {int(filled[0])} points, but {len(rows)} follow"
-        )
+    if len(rows) != int(promised):
+        raise FormatError(f"the first line promises {promised} points, but {len(rows)} follow")
     return rows
 
 

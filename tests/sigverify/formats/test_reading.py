@@ -205,3 +205,7 @@ def test_corpus_files_load_without_pillow_or_xml(tmp_path):
 sigverify.write(sigverify.read("a"), "a.json"); sigverify.read("a.json")
 assert not {"PIL", "xml", "numba"} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
+
+
+def test_svc2004_count_may_end_in_any_white_space():
+    assert len(decode(b"2\x1f\n0 0 0 0\n5 5 10 1\n", "svc2004")) == 2
