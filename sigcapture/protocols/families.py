@@ -31,6 +31,8 @@ class Family(Habits, frozen=True, kw_only=True, forbid_unknown_fields=True):
     models: tuple[Model, ...]
     packets: tuple[Packet, ...] = ()
     display: bool = False
+    short_reports: bool = False
+    """Shorter than its descriptor says. Newer kernels keep such reports from hidraw."""
     min_pressure: int = 0
     switch: str = ""
     """The feature report, in hex, that makes the tablet send these packets."""

@@ -193,6 +193,8 @@ def _ways(parts: _Parts, base: Found, forced: str | None) -> tuple[list[Found], 
         kernel_probes = any(hid.driver in ("uclogic", None) for hid in parts.hids)
         if forced or (family and (family.id == stu.FAMILY or (family.probe and not kernel_probes))):
             found.insert(0, direct)
+    if family and family.short_reports:
+        found.sort(key=lambda way: way.transport != "evdev")
     return [way for way in found if forced in (None, way.transport)], display
 
 

@@ -155,14 +155,14 @@ def capture(client, device, *actions, touches=None, **options):
     return captured
 
 
-def assert_captures_exactly(client, pad, device):
+def assert_captures_exactly(client, pad, device, margin=0):
     pens = trace(scribble(), pad.tablet.sensor, area=pad.tablet.writing_area)
     written = np.array([(pen.x, pen.y) for pen in pens if pen and pen.touching])
     ink = capture(client, device, lambda: pad.play(pens), touches=len(written)).ink()
     got = np.column_stack([ink.x, ink.y])[ink.contact]
     assert got.shape == written.shape
     if pad.tablet.sensor.hover:
-        np.testing.assert_allclose(got, written, atol=0.03, rtol=0.002)
+        np.testing.assert_allclose(got + margin, written, atol=0.03, rtol=0.002)
     else:  # Topaz, whose writing area begins at an offset that it does not tell.
         np.testing.assert_allclose(got - got[0], written - written[0], atol=0.07)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import select
+import time
 from contextlib import closing
 from functools import partial
 
@@ -113,10 +114,17 @@ def test_signing_does_not_click(client, model):
 
 @pytest.mark.parametrize("model", ["intuos4", "uclogic-v2"])
 def test_a_tablet_that_forgot_its_mode_is_switched_again(client, model):
+    def provoked():
+        pad.play(tap(20, 20))
+        # The uclogic driver hides the default mode's reports, so only a new client brings a switch.
+        with closing(client.watch(device.id)) as batches:
+            next(batches)
+        return pad.tablet.started
+
     with plugged(client, model) as (pad, device):
         assert_captures_exactly(client, pad, device)
         pad.reset()
-        wait_for(lambda: pad.play(tap(20, 20)) and pad.tablet.started, 20)
+        wait_for(provoked, 20)
         assert_captures_exactly(client, pad, machine.device_of(client))
 
 
@@ -128,9 +136,11 @@ def test_qemus_own_wacom_tablet(client):
             {"type": "btn", "data": {"button": "left", "down": down}},
         ]
         machine.monitor("input-send-event", events=events)
+        time.sleep(0.3)  # QEMU reports only its latest state.
 
     with machine.qemu_device("usb-wacom-tablet"):
         device = machine.device_of(client)
+        time.sleep(2)  # The kernel switches the mode a second after it binds.
         moves = [(8192, False), (8192, True), (16384, True), (24576, True), (24576, False)]
         ink = capture(
             client, device, *(partial(send, *move) for move in moves), idle_timeout=3
@@ -152,7 +162,8 @@ def test_evdev_serves_a_configured_display(client):
     run("systemctl", "restart", SERVICE)
     with plugged(client, "dtus") as (pad, device):
         assert device.transport == "evdev"
-        assert_captures_exactly(client, pad, device)
+        # The kernel counts from the screen's edge, and the sensor starts 2 mm before it.
+        assert_captures_exactly(client, pad, device, margin=2)
         run("systemctl", "stop", SERVICE)
         node = machine.pen_node(pad.tablet.vendor)
         assert node.absinfo(ecodes.ABS_X).fuzz == 4

@@ -87,7 +87,7 @@ def test_show_marks_the_part_that_departs(tmp_path):
     writer = Writer(1)
     genuine = writer.sign(9)
     late = np.linspace(-1, 1, len(genuine)).clip(0)
-    tremor = genuine.y + 3 * np.sin(genuine.t * 70) * (late > 0)
+    tremor = genuine.y + 0.6 * np.sin(genuine.t * 70) * (late > 0)
     altered = Signature(genuine.t, genuine.x, tremor, genuine.contact, genuine.pressure, hover=True)
     files = [tmp_path / f"{number}.json" for number in range(6)]
     for ink, file in zip([altered, *map(writer.sign, range(5))], files, strict=True):
