@@ -56,6 +56,7 @@ def test_a_port_cannot_widen_its_rule(port):
         openings.serial_rules(Config(serial=(f"{port}:isdv4",)))
 
 
+@pytest.mark.postgres
 @pytest.mark.parametrize(
     ("server", "allowed"),
     [
@@ -67,7 +68,6 @@ def test_a_port_cannot_widen_its_rule(port):
     ],
 )
 def test_the_sandbox_opens_as_far_as_the_database_needs(server, allowed):
-    pytest.importorskip("psycopg")
     config = Config(store=StoreSettings(url=f"postgresql://till:secret@{server}"))
     drop_in = openings.database_drop_in(config) or ""
     assert re.findall("IPAddressAllow=(.*)", drop_in) == ([allowed] if allowed else [])
