@@ -108,6 +108,7 @@ def test_signing_does_not_click(client, model):
         plugged(client, model) as (pad, device),
         closing(machine.pen_node(pad.tablet.vendor, pad.tablet.product)) as desktop,
     ):
+        time.sleep(2)  # Pointer nodes that appear after the pen's own are held by the next scan.
         assert_captures_exactly(client, pad, device)
         assert not select.select([desktop], [], [], 0)[0]
 
