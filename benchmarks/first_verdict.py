@@ -10,7 +10,9 @@ from pathlib import Path
 
 import sigverify
 from benchmarks.harness import Row
+from firmware_sim import SerialPad
 from sigverify.synthesis import Writer
+from tests.daemon import Daemon
 
 ROUNDS = 5
 AGAINST = "one cached Numba function"
@@ -42,20 +44,38 @@ def run(script: Path, **environment: str) -> tuple[float, float]:
         return time.perf_counter() - start, pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
+def restart(daemon: Daemon, signature: sigverify.Signature) -> tuple[float, float]:
+    daemon.stop()
+    start = time.perf_counter()
+    daemon.start()
+    daemon.client.verify("ada", signature)
+    return time.perf_counter() - start, daemon.resident_bytes() / 1e6
+
+
 def rows() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        SerialPad() as pad,
+        Daemon("--serial", f"{pad.port}:5990-style", usb=True) as daemon,
+    ):
         folder, writer = Path(name), Writer(1993)
-        template = sigverify.load().enroll([writer.sign(n) for n in range(5)])
-        (folder / "template").write_bytes(template.to_bytes())
+        references = [writer.sign(seed) for seed in range(5)]
+        daemon.client.enroll("ada", references)
+        (folder / "template").write_bytes(sigverify.load().enroll(references).to_bytes())
         sigverify.write(writer.sign(5), folder / "signature.json")
-        scripts = folder / "ours.py", folder / "bare.py"
-        for script, source in zip(scripts, (OURS, BARE), strict=True):
+        ours, bare = folder / "ours.py", folder / "bare.py"
+        for script, source in (ours, OURS), (bare, BARE):
             script.write_text(source + RESIDENT)
             run(script)
-        rounds = [[run(script) for script in scripts] for _ in range(ROUNDS)]
-        seconds, memory = ([[r[side][n] for r in rounds] for side in (0, 1)] for n in (0, 1))
-        yield Row("Start to first verdict", *seconds, AGAINST, must=3, goal=1.5, at_most=True)
-        what = "Resident memory after a verdict, library"
-        yield Row(what, *memory, AGAINST, "MB", must=1.4, goal=1.1, at_most=True)
-        cold, _ = run(scripts[0], NUMBA_CACHE_DIR=str(folder / "empty"))
-        yield Row("Start to first verdict, nothing compiled yet", [cold])
+        signatures = map(writer.sign, range(5, 5 + ROUNDS))
+        rounds = [(run(bare), run(ours), restart(daemon, ink)) for ink in signatures]
+        cold, _ = run(ours, NUMBA_CACHE_DIR=str(folder / "empty"))
+    (bare_seconds, bare_memory), *sides = (
+        zip(*side, strict=True) for side in zip(*rounds, strict=True)
+    )
+    for side, (seconds, memory) in zip(("library", "daemon with a pad"), sides, strict=True):
+        what = f"Start to first verdict, {side}"
+        yield Row(what, seconds, bare_seconds, AGAINST, must=3, goal=1.5, at_most=True)
+        what = f"Resident memory after a verdict, {side}"
+        yield Row(what, memory, bare_memory, AGAINST, "MB", must=1.4, goal=1.1, at_most=True)
+    yield Row("Start to first verdict, nothing compiled yet", [cold])

@@ -1,4 +1,4 @@
-"""The daemon's start and memory, and each client command from start to exit."""
+"""Each command from start to exit."""
 
 import subprocess
 import sys
@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import sigverify
-from benchmarks.first_verdict import AGAINST, BARE, RESIDENT, ROUNDS, run
 from benchmarks.harness import Row, timings
 from firmware_sim import SerialPad
 from sigverify.synthesis import Writer
@@ -24,23 +23,7 @@ def rows() -> Iterator[Row]:
         Daemon("--serial", f"{pad.port}:5990-style", usb=True) as daemon,
     ):
         folder = Path(name)
-        (bare := folder / "bare.py").write_text(BARE + RESIDENT)
-        run(bare)
         references = [writer.sign(seed) for seed in range(5)]
-        daemon.client.enroll("ada", references)
-        rounds = []
-        for signature in map(writer.sign, range(5, 5 + ROUNDS)):
-            daemon.stop()
-            start = time.perf_counter()
-            daemon.start()
-            daemon.client.verify("ada", signature)
-            rounds.append((time.perf_counter() - start, daemon.resident_bytes() / 1e6, *run(bare)))
-        seconds, memory, bare_seconds, bare_memory = zip(*rounds, strict=True)
-        what = "Start to first verdict, daemon with a pad"
-        yield Row(what, seconds, bare_seconds, AGAINST, must=3, goal=1.5, at_most=True)
-        what = "Resident memory after a verdict, daemon"
-        yield Row(what, memory, bare_memory, AGAINST, "MB", must=1.4, goal=1.1, at_most=True)
-
         files = [f"{number}.json" for number in range(5)]
         for signature, file in zip(references, files, strict=True):
             sigverify.write(signature, folder / file)

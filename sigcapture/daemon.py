@@ -17,7 +17,7 @@ from sigcapture.protocols import load_profile
 from sigcapture.service import systemd
 from sigcapture.service.access import Access
 from sigcapture.service.connection import Connection
-from sigcapture.service.memory import trim_heap
+from sigcapture.service.memory import share_heap, trim_heap
 from sigcapture.service.methods import Service
 from sigcapture.service.store import Store
 from sigcapture.signers.registry import Registry
@@ -43,6 +43,7 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
     _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold ink and keys.
+    share_heap()
 
     loop = asyncio.get_running_loop()
     pads = Pads()
@@ -77,6 +78,7 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
         cleanup.callback(accepting.close)
 
         gc.freeze()  # A full collection of the libraries' objects would stall the pads.
+        gc.enable()
         trim_heap()
         systemd.notify("READY=1")
         log.info("listening on %s", listener.getsockname())

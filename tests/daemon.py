@@ -89,6 +89,11 @@ class Daemon:
         pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
+    def own_bytes(self):
+        """Resident memory without the libraries' pages, which the kernel drops when it likes."""
+        _, resident, of_files, *_ = Path(f"/proc/{self.process.pid}/statm").read_text().split()
+        return (int(resident) - int(of_files)) * os.sysconf("SC_PAGE_SIZE")
+
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 

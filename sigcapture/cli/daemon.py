@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import sys
@@ -26,6 +27,7 @@ def command(
     """
     # NumPy would start a thread for each core, which nothing here needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # Until the daemon is ready: imports leave little garbage, and much to search.
     import asyncio
 
     from sigcapture import daemon

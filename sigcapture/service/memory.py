@@ -1,4 +1,4 @@
-"""Gives memory back after a crowd of clients or a run of replugs."""
+"""Keeps the daemon's memory flat: one heap, tidied after a crowd of clients or of replugs."""
 
 import asyncio
 import ctypes
@@ -6,6 +6,7 @@ import gc
 
 _EVENTS = 16
 _SECONDS = 1.0
+_M_ARENA_MAX = -8
 
 
 class Tidier:
@@ -25,6 +26,15 @@ class Tidier:
         trim_heap()
 
 
+def share_heap() -> None:
+    """Else glibc gives each store thread a heap, and each keeps the peak of an enrolment."""
+    _tell_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
 def trim_heap() -> None:
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none, and no need.
-        trim(0)
+    _tell_glibc("malloc_trim", 0)
+
+
+def _tell_glibc(name: str, *arguments: int) -> None:
+    if function := getattr(ctypes.CDLL(None), name, None):  # musl has neither, and no need.
+        function(*arguments)

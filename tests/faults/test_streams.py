@@ -44,7 +44,7 @@ def watcher(stack, daemon, pad):
 
 def settled_memory(daemon):
     time.sleep(2)  # The daemon tidies a second after a crowd.
-    return daemon.resident_bytes()
+    return daemon.own_bytes()
 
 
 def read_all(watchers, count):
@@ -127,7 +127,7 @@ def test_500_unruly_clients_cost_a_healthy_watcher_nothing():
 
     with SerialPad() as pad, Daemon(f"--serial={pad.port}:5990-style") as daemon:
         daemon.client.status()
-        descriptors, memory = daemon.descriptors(), [daemon.resident_bytes()]
+        descriptors, memory = daemon.descriptors(), [daemon.own_bytes()]
         for _ in range(3):
             with ExitStack() as stack, ThreadPoolExecutor(2) as threads:
                 healthy = [watcher(stack, daemon, pad) for _ in range(2)]
@@ -148,7 +148,7 @@ def test_unplugs_and_replugs_leave_no_ghost_and_no_leak():
         daemon = stack.enter_context(Daemon(*(f"--serial={p.port}:5990-style" for p in pads)))
         client = daemon.client
         ids = sorted(f"serial:{pad.port}" for pad in pads)
-        descriptors, memory = [], daemon.resident_bytes()
+        descriptors, memory = [], daemon.own_bytes()
         for _ in range(100 if FULL else 10):
             wait_until(lambda: sorted(device.id for device in client.devices()) == ids)
             with closing(client.watch(ids[0], timeout=20)) as batches:
@@ -165,7 +165,7 @@ def test_unplugs_and_replugs_leave_no_ghost_and_no_leak():
         wait_until(lambda: len(client.devices()) == len(pads))
         print("MiB before and after:", memory / MIB, settled_memory(daemon) / MIB)
         assert descriptors[-1] <= descriptors[1]
-        assert daemon.resident_bytes() - memory < 6 * MIB
+        assert daemon.own_bytes() - memory < 6 * MIB
 
 
 def test_a_day_of_pad_traffic_leaves_memory_flat():
@@ -188,9 +188,9 @@ def test_a_day_of_pad_traffic_leaves_memory_flat():
             with customer(pad, [writer.sign(10 + hour)], math.inf) as sign:
                 client.verify("ada", idle_timeout=1, on_progress=sign)
             client.unlock("ada")
-            memory.append(daemon.resident_bytes())
+            memory.append(daemon.own_bytes())
         print("MiB after each hour:", [round(size / MIB, 1) for size in memory])
-        assert memory[-1] - memory[len(memory) // 3] < 4 * MIB
+        assert memory[-1] - memory[len(memory) // 3] < 1.5 * MIB
 
 
 def pad_is_quiet(client):
