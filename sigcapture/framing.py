@@ -13,12 +13,13 @@ class Framer:
         """The messages that the data completes, with None as soon as one passes the limit."""
         messages: list[bytes | None] = []
         *ends, rest = data.split(b"\0")
-        for end in ends:
-            self._keep(end, messages)
+        if ends and (self._unfinished or self._skipping):
+            self._keep(ends.pop(0), messages)
             if not self._skipping:
                 messages.append(bytes(self._unfinished))
             self._unfinished.clear()
             self._skipping = False
+        messages += [None if len(end) > self._limit else end for end in ends]
         self._keep(rest, messages)
         return messages
 

@@ -39,6 +39,8 @@ class Pad:
         self.screen = screen
         self.ring = Ring()
         self.lost = 0
+        self.whole_from = 0
+        """No sample with this number or a later one follows a loss."""
         self.dropped_bytes = 0
         """Line noise, which the transport adds to."""
         self.fault: str | None = None
@@ -52,10 +54,12 @@ class Pad:
         if not points:
             return
         self.ring.write(points)
+        for point in points:
+            if point[5]:
+                self.lost += point[5]
+                self.whole_from = self.ring.written
         for listener in self.listeners:
             listener()
-        for point in points:
-            self.lost += point[5]
 
     def listen(self, listener: Callable[[], None]) -> None:
         """Calls the listener after each write to the ring, and when the pad goes."""
@@ -68,7 +72,7 @@ class Pad:
 
     def measured_rate(self) -> float | None:
         """Samples a second over the latest ones, leaving out the pen's absences."""
-        recent = self.ring.since(max(0, self.ring.written - 400))
+        recent = self.ring.since(self.ring.written - 400)
         steps = [b[0] - a[0] for a, b in pairwise(recent) if b[0] - a[0] < 0.05 and not b[5]]
         return round(len(steps) / sum(steps), 1) if len(steps) >= 10 and any(steps) else None
 

@@ -3,47 +3,34 @@
 The writer never looks at the cursors, so no reader can delay it or another reader.
 """
 
-import struct
+from collections import deque
 from collections.abc import Sequence
-
-import numpy as np
+from itertools import islice
 
 from sigcapture.samples import Point
 
-# struct moves a few records in and out several times faster than NumPy's indexing does.
-_RECORD = struct.Struct("=ddddqq")
-_DTYPE = np.dtype(
-    [("t", "f8"), ("x", "f8"), ("y", "f8"), ("pressure", "f8"), ("state", "i8"), ("lost", "i8")]
-)
 DEFAULT_CAPACITY = 4096
 
 
 class Ring:
     def __init__(self, capacity: int = DEFAULT_CAPACITY) -> None:
-        self.capacity = capacity
         self.written = 0
-        self._bytes = np.zeros(capacity, _DTYPE).view(np.uint8).data
+        self._points: deque[Point] = deque(maxlen=capacity)
 
     def write(self, points: Sequence[Point]) -> None:
-        for point in points:
-            _RECORD.pack_into(self._bytes, self.written % self.capacity * _RECORD.size, *point)
-            self.written += 1
+        self._points.extend(points)
+        self.written += len(points)
 
     def cursor(self) -> "Cursor":
         """A reader that starts with the next sample to be written."""
         return Cursor(self)
 
     def latest(self) -> Point | None:
-        return self.since(self.written - 1)[0] if self.written else None
+        return self._points[-1] if self._points else None
 
     def since(self, seq: int) -> list[Point]:
-        """The samples from number `seq` on, which must not have been overwritten."""
-        start = seq % self.capacity * _RECORD.size
-        end = start + (self.written - seq) * _RECORD.size
-        points = list(_RECORD.iter_unpack(self._bytes[start:end]))
-        if end > len(self._bytes):
-            points += _RECORD.iter_unpack(self._bytes[: end - len(self._bytes)])
-        return points
+        """The samples from number `seq` on, but for those that have been overwritten."""
+        return [*islice(reversed(self._points), self.written - seq)][::-1]
 
 
 class Cursor:
@@ -53,7 +40,8 @@ class Cursor:
 
     def read(self) -> tuple[int, list[Point], int]:
         """The first unread sample's number, the samples, and how many were overwritten unread."""
-        ring = self._ring
-        first = max(self.seq, ring.written - ring.capacity)
-        overrun, self.seq = first - self.seq, ring.written
-        return first, ring.since(first), overrun
+        start = self.seq
+        self.seq = self._ring.written
+        points = self._ring.since(start)
+        first = self.seq - len(points)
+        return first, points, first - start

@@ -24,8 +24,14 @@ class Watchers:
         self._pads = pads
         self.captures = captures
         self.feeds: set[Feed] = set()
-        self.encoded: tuple[Pad | None, int, int, bytes] = (None, 0, 0, b"")
-        """The latest samples sent, since a pad's watchers mostly need the same bytes."""
+        self._encoded: tuple[object, bytes] = None, b""
+
+    def encode(self, pad: Pad, first: int, points: list[Point]) -> bytes:
+        """Keeps the latest reply, since a pad's watchers mostly need the same bytes."""
+        if self._encoded[0] != (key := (pad, first, len(points))):
+            batch = Batch(pad.device.id, numbered(points, first, pad.device), 0)
+            self._encoded = key, streamed(batch)
+        return self._encoded[1]
 
     async def watch(self, call: Call, request: Watch) -> Batch:
         feeds: set[Feed] = set()
@@ -79,6 +85,7 @@ class Feed:
         self._is_admin = call.caller.role == Role.ADMIN
         self._cursor = pad.ring.cursor()
         self._resampler = Resampler(pad.device, rate) if rate else None
+        self._as_they_come = call.more and not rate
         self._lost = 0
         self._withheld = False
         watchers.feeds.add(self)
@@ -99,7 +106,10 @@ class Feed:
             if points:
                 self._withheld = False
                 self._lost += overrun
-                self._send_points(first, points)
+                if self._as_they_come and not self._lost and first >= pad.whole_from:
+                    self.connection.send(self._watchers.encode(pad, first, points))
+                else:
+                    self._send_in_runs(first, points)
         if pad.fault is not None:
             self._wake()
 
@@ -112,16 +122,10 @@ class Feed:
             self._withheld = True
             self.connection.send(streamed(Batch(self.pad.device.id, [], 0, withheld=True)))
 
-    def _send_points(self, first: int, points: list[Point]) -> None:
-        pad, watchers = self.pad, self._watchers
+    def _send_in_runs(self, first: int, points: list[Point]) -> None:
+        """A reply's `lost` lies just before its first sample, so each loss starts a reply."""
+        pad = self.pad
         breaks = [index for index, point in enumerate(points) if point[5]]
-        if not (breaks or self._lost or self._resampler) and self._call.more:
-            if watchers.encoded[:3] != (key := (pad, first, len(points))):
-                batch = Batch(pad.device.id, numbered(points, first, pad.device), 0)
-                watchers.encoded = (*key, streamed(batch))
-            self.connection.send(watchers.encoded[3])
-            return
-        # A reply's `lost` lies just before its first sample, so each loss starts a reply.
         for start, end in pairwise(sorted({0, *breaks, len(points)})):
             self._lost += points[start][5]
             if self._resampler:
