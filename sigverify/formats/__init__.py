@@ -16,6 +16,7 @@ __all__ = [
     "FORMATS",
     "MAX_BYTES",
     "Format",
+    "check_writable",
     "decode",
     "encode",
     "encode_whole",
@@ -77,8 +78,9 @@ def save(data: bytes, path: str | os.PathLike[str]) -> None:
     """Replaces a file whole or not at all, with mode 0600. A printer or pipe is written to."""
     import tempfile
 
-    if Path(path).exists() and not Path(path).is_file():
-        Path(path).write_bytes(data)
+    if _is_stream(Path(path)):
+        with open(os.open(path, os.O_WRONLY | os.O_APPEND), "wb") as file:
+            file.write(data)
         return
     target = Path(path).resolve()
     try:
@@ -88,10 +90,29 @@ def save(data: bytes, path: str | os.PathLike[str]) -> None:
     try:
         with open(descriptor, "wb") as file:
             file.write(data)
+            file.flush()
+            os.fsync(descriptor)
         os.replace(draft, target)
     except BaseException:
         os.unlink(draft)
         raise
+
+
+def check_writable(path: Path) -> None:
+    """Finds what would stop `save`, before a customer signs or a long run starts."""
+    place = path if _is_stream(path) else path.resolve().parent
+    if path.is_dir():
+        raise SigverifyError(f"{path} is a folder: name a file")
+    if not place.exists():
+        raise SigverifyError(f"there is no {'device' if place is path else 'folder'} {place}")
+    if not os.access(place, os.W_OK):
+        raise SigverifyError(f"this user may not write to {place}")
+
+
+def _is_stream(path: Path) -> bool:
+    # /dev/stdout can stand for a file that is being appended to, and a printer can be unplugged.
+    in_dev = str(path.parent) in ("/dev", "/dev/fd", "/dev/usb")
+    return in_dev or (path.exists() and not path.is_file())
 
 
 def _function(name: str) -> Callable[..., Any]:

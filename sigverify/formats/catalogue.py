@@ -67,7 +67,7 @@ _MARKS = {
     "escpos": rb"\x1dv0\0",
 }
 _PATTERNS = [(FORMATS[name], re.compile(mark, re.DOTALL)) for name, mark in _MARKS.items()]
-_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x19]")
+_TEXT_BYTES = bytes([*range(0x09, 0x0E), *range(0x1A, 0x100)])
 _WIDE_TEXT = re.compile(rb"\xff\xfe.\0|\xfe\xff\0|\0?(?:[\t\n\r -~]\0){8,}+.?\Z", re.DOTALL)
 _PEN_UP = b"\xff" * 4
 
@@ -87,7 +87,7 @@ def by_suffix(suffix: str) -> Format:
 
 def by_content(data: bytes) -> Format:
     # A wrapper around the record may be of any kind, even text.
-    if b"SDI\0" in data and re.search(ISO_RECORD, data):
+    if 0 in data and re.search(ISO_RECORD, data):
         return FORMATS["iso19794"]
     packed = len(data) % 4 == 0 and _PEN_UP in (data[:4], data[-4:])
     for format, pattern in _PATTERNS:
@@ -95,7 +95,7 @@ def by_content(data: bytes) -> Format:
             return format
     if not packed and _WIDE_TEXT.match(data):
         raise FormatError("the file is UTF-16 or UTF-32 text: save it as UTF-8")
-    if not (packed or _CONTROL_BYTE.search(data, 0, 4096)):
+    if not (packed or data[:4096].translate(None, _TEXT_BYTES)):
         return FORMATS["csv"]
     if len(data) % 4 == 0:
         # Read in the wrong byte order, a pen's small steps become leaps. Noise leaps in both.

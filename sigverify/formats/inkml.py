@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import isfinite
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
@@ -80,10 +80,6 @@ def decode(data: bytes) -> Ink:
     times = [trace.t for trace in traces if trace.t is not None]
     if len(times) < len(traces) or (len(points) > 1 and np.ptp(np.concatenate(times)) == 0):
         return shape_of(points, contact, starts, scale_known)
-    forces = [trace.force for trace in traces if trace.force is not None]
-    pressure = None
-    if len(forces) == len(traces):
-        pressure = unit_pressure(np.concatenate(forces), *traces[0].force_range)
     notes = {note.get("type"): note.text or "" for note in root.findall("annotation")}
     said = Element("annotation", {name: text for name, text in notes.items() if name})
     t = np.concatenate(times)
@@ -92,7 +88,7 @@ def decode(data: bytes) -> Ink:
         points[:, 0],
         points[:, 1],
         contact,
-        pressure,
+        _pressure(traces),
         rate=traces[0].context.rate,
         hover={"true": True, "false": False}.get(
             said.get("sigverify-hover", ""), None if contact.all() else True
@@ -102,6 +98,17 @@ def decode(data: bytes) -> Ink:
         longest_loss=_number(said, "sigverify-longest-loss") or 0,
         starts=starts.tolist(),
     )
+
+
+def _pressure(traces: list[_Trace]) -> Floats | None:
+    if any(trace.force is None for trace in traces):
+        return None
+    parts = []
+    for force_range, alike in groupby(traces, lambda trace: trace.force_range):
+        force = np.concatenate([trace.force for trace in alike if trace.force is not None])
+        pressure = unit_pressure(force, *force_range)
+        parts.append(force if pressure is None else pressure)
+    return np.concatenate(parts) if any(part.any() for part in parts) else None
 
 
 def _parse(data: bytes) -> Element:
@@ -117,10 +124,21 @@ def _parse(data: bytes) -> Element:
         element.tag = element.tag.removeprefix(f"{{{NAMESPACE}}}")
         if element.tag.startswith("channel") and sum(map(len, element.attrib.values())) > 1000:
             raise FormatError("an InkML channel has over 1,000 characters of attributes")
+        if element.tag == "canvasTransform" and any(map(_moves_ink, element)):
+            raise FormatError(
+                "the InkML has a canvasTransform, which is not applied: save it with the points"
+                " already transformed"
+            )
     inks = list(root.iter("ink"))
     if len(inks) != 1:
         raise FormatError(f"InkML has one <ink> element in {NAMESPACE}, and this has {len(inks)}")
     return inks[0]
+
+
+def _moves_ink(mapping: Element) -> bool:
+    """An identity has children only to bind one channel to another."""
+    plain = mapping.get("type", "unknown") in ("identity", "unknown") and not len(mapping)
+    return not plain or "mappingRef" in mapping.attrib
 
 
 class _Document:
@@ -133,6 +151,7 @@ class _Document:
         self._contexts: dict[Element, _Context] = {}
         self._parts: dict[Element, _Context] = {}
         self._moments: dict[Element, float] = {}
+        self._only_defined = {e for block in root.findall("definitions") for e in block.iter()}
 
     def traces(
         self, parent: Element, context: _Context, depth: int
@@ -147,8 +166,18 @@ class _Document:
                 context = self._with_source(element, context)
             elif element.tag == "traceGroup":
                 yield from self.traces(element, self._inherited(element, context, 0), depth + 1)
+            elif element.tag == "traceView":
+                self._check_view(element)
             elif element.tag == "trace" and (element.text or "").strip():
                 yield element, self._inherited(element, context, 0)
+
+    def _check_view(self, view: Element) -> None:
+        """A view of traces that are on the page anyway only labels them, and adds no ink."""
+        if any(self._part(part, "traceData") in self._only_defined for part in view.iter()):
+            raise FormatError(
+                "the InkML places ink from its definitions with traceView, which is not applied:"
+                " save it with plain traces"
+            )
 
     def _part(self, element: Element, tag: str) -> Element | None:
         """The child with that tag, or what the attribute `tagRef` points to."""
@@ -171,6 +200,7 @@ class _Document:
 
     def _context(self, element: Element, context: _Context, depth: int) -> _Context:
         context = self._inherited(element, context, depth)
+        self._part(element, "canvasTransform")  # One in another file could be of any kind.
         if (source := self._part(element, "inkSource")) is not None:
             context = self._with_source(source, context)
         if (layout := self._part(element, "traceFormat")) is not None:

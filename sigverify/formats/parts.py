@@ -15,7 +15,8 @@ from sigverify.signature import MAX_POINTS, Floats, Ink, Picture, Shape, Signatu
 Integers = NDArray[np.int64]
 
 MILLIMETRES = {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "pt": 25.4 / 72, "himetric": 0.01}
-SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "milliseconds": 1e-3, "us": 1e-6}
+SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3}
+SECONDS |= {"us": 1e-6, "\N{MICRO SIGN}s": 1e-6, "ns": 1e-9}
 _ROWS = msgspec.json.Decoder(list[list[float]])
 
 
@@ -25,7 +26,8 @@ def check_count(points: int) -> None:
 
 
 def lines_of(data: bytes) -> list[str]:
-    if max(data.count(b"\n"), data.count(b"\r")) > 3 * MAX_POINTS:
+    most = 3 * MAX_POINTS
+    if len(data) > most and max(data.count(b"\n"), data.count(b"\r")) > most:
         raise FormatError(f"the file has too many lines for the limit of {MAX_POINTS:,} points")
     return data.decode("utf-8-sig", "replace").splitlines()
 
@@ -123,7 +125,8 @@ def text_as_rows(lines: Sequence[str], separator: str) -> Floats | None:
         with suppress(msgspec.DecodeError, UnicodeError):
             listed = _ROWS.decode(text)
             if len(listed) == len(lines) and len(set(map(len, listed))) == 1:
-                return np.fromiter(chain(*listed), np.float64).reshape(len(lines), -1)
+                numbers = np.fromiter(chain(*listed), np.float64, len(lines) * len(listed[0]))
+                return numbers.reshape(len(lines), -1)
     try:
         rows = np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2, comments=None)
     except ValueError:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -34,6 +35,7 @@ _HEADING = re.compile(
 _CONTACT = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "down", "contact"), 1) | (
     dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "up", "hover", "out"), 0)
 )
+_JSON = re.compile(r'[\s\[]*+\{\s*+"')
 _GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*")
 
 
@@ -60,6 +62,8 @@ def _cells(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
 
 def _header(lines: list[str]) -> tuple[int, str, int, dict[str, _Column]]:
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
+        if _JSON.match(line):  # Its "x": 1 would pass for a heading.
+            continue
         for separator in ",;\t| ":
             if line.count(separator) > (MAX_COLUMNS if separator != " " else 20 * MAX_COLUMNS):
                 continue
@@ -81,6 +85,7 @@ def _header(lines: list[str]) -> tuple[int, str, int, dict[str, _Column]]:
     )
 
 
+@lru_cache(256)
 def _heading(cell: str) -> tuple[str, str | None] | None:
     match = _HEADING.fullmatch("_".join(re.findall(r"[^\W_]+", cell.lower())))
     if match is None:
@@ -96,7 +101,8 @@ def _plain(
     if rows is None or rows.shape[1] != width:
         return None
     values = {name: rows[:, column.place] for name, column in columns.items()}
-    return values if np.isin(values.get("contact", 0), (0, 1)).all() else None
+    contact = values.get("contact")
+    return values if contact is None or (contact == (contact != 0)).all() else None
 
 
 def _careful(
@@ -165,11 +171,12 @@ def _ink(columns: dict[str, _Column], values: dict[str, Floats]) -> Ink:
         contact = np.ones(len(x), bool) if pressure is None else pressure > 0
     starts = None
     if "stroke" in values:
-        starts = np.flatnonzero(np.diff(values["stroke"], prepend=np.nan)).tolist()
+        stroke = values["stroke"]
+        starts = [0, *((stroke[1:] != stroke[:-1]).nonzero()[0] + 1).tolist()]
     if "t" not in values:
         return shape_of(np.column_stack([x, y]), contact, starts or (), scale_known)
     t = values["t"]
-    if columns["t"].unit is None and len(t) > 2 and np.ptp(t) >= len(t) - 1:
+    if columns["t"].unit is None and len(t) > 2 and t[-1] - t[0] >= len(t) - 1:
         raise FormatError("t is too slow to be in seconds: head it t_ms, or t_s if it really is")
     t = (t - t[0] if abs(t[0]) > 1e10 else t) * factor("t", SECONDS)
     hover = None if contact.all() else True

@@ -1,5 +1,7 @@
 """Signature files, templates, cards, key files and calls."""
 
+import copy
+import json
 import re
 import zlib
 from functools import partial
@@ -30,12 +32,63 @@ FORMATS = {
     "3byte": ["3byte"],
     "topaz": ["topaz", "topaz-compressed"],
 }
+JSON_VALUES = [
+    *(0, 1, 2, -1, 0.005, 0.01, 0.015, 0.5, -0.02, 1e-320, 299, 301, 1e7, 1e12, 1e308, 2**63),
+    *(True, False, None, "1", "nan", "", {}, [], [0], [0, 2], [0, 0, 0], [1, 1, 1], [[1, 2]], [[]]),
+]
+# What our own writers never produce.
+OTHER_SEEDS = {
+    "json": [b'{"t":[0],"x":[1],"y":[2],"contact":[1]}', b'{"strokes":[[[1,2]]]}'],
+    "inkml": [
+        b'<ink><trace id="a">1 2,\'1\'1</trace><traceView traceDataRef="a"/></ink>',
+        b'<ink><context><canvasTransform><mapping type="identity"/></canvasTransform></context>'
+        b"<trace>1 2</trace></ink>",
+    ],
+}
 
 
 def signature_file(name):
-    seeds = [formats.encode(INK, form) for form in FORMATS[name]]
+    seeds = [formats.encode(INK, form) for form in FORMATS[name]] + OTHER_SEEDS.get(name, [])
     module = "sigverify.formats." + formats.FORMATS[name].reads.partition(".")[0]
     return Target(partial(formats.decode, format=name), seeds, (SigverifyError,), [module])
+
+
+def json_members():
+    """Changed bytes are seldom still JSON, so the input instead edits a valid document."""
+    whole = json.loads(formats.encode(INK, "json"))
+    documents = [whole, {"signature": whole}, json.loads(formats.encode(INK.shape(), "json"))]
+    texts = list(map(json.dumps, documents))
+
+    def parse(data):
+        """Byte 0 picks the document. Then come pairs: a place in it, and a value to put there."""
+        document = json.loads(texts[sum(data[:1]) % len(texts)])
+        for place, value in zip(data[1:8:2], data[2:9:2], strict=False):
+            places = list(_places(document))
+            holder, key = places[place % len(places)]
+            holder[key] = copy.deepcopy(JSON_VALUES[value % len(JSON_VALUES)])
+        ink = formats.decode(json.dumps(document).encode())
+        assert type(formats.decode(formats.encode(ink, "json"))) is type(ink)
+
+    modules = ["sigverify.formats.native", "sigverify.document", "sigverify.signature"]
+    return Target(parse, [bytes([n]) for n in range(len(texts))], (SigverifyError,), modules)
+
+
+def _places(holder):
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        yield holder, key
+        if isinstance(value, dict | list):
+            yield from _places(value)
+
+
+def topaz_bodies():
+    """The input is what the hexadecimal digits stand for."""
+    bodies = [bytes.fromhex(formats.encode(INK, form).decode()) for form in FORMATS["topaz"]]
+
+    def parse(data):
+        formats.decode(data.hex().encode(), "topaz")
+
+    seeds = [body.rstrip(b"\0") + bytes(8) for body in bodies]
+    return Target(parse, seeds, (SigverifyError,), ["sigverify.formats.topaz"])
 
 
 def format_detection():
@@ -136,6 +189,8 @@ def varlink():
 
 TARGETS = {
     **{name: partial(signature_file, name) for name in FORMATS},
+    "json-members": json_members,
+    "topaz-bodies": topaz_bodies,
     "format-detection": format_detection,
     "templates": templates,
     "card-payloads": card_payloads,

@@ -16,6 +16,9 @@ from sigverify.formats import decode, encode
 ISO_HEADER = bytes.fromhex("5344490020313000 C0C0 80EB89 80EB89 84BC80 6000000200 0000")
 ISO = ISO_HEADER + bytes.fromhex("000003 82BB81390000 82BC813B0100 82BE813B0200")
 XYT = '<traceFormat><channel name="X"/><channel name="Y"/><channel name="T"/></traceFormat>'
+TURNED = """<canvasTransform><mapping type="affine"><affine>0 -1 0, 1 0 0</affine></mapping>
+    </canvasTransform>"""
+DEFINED = '<definitions><trace xml:id="a">5 6</trace></definitions><trace>1 2</trace>'
 
 
 def inkml(body):
@@ -108,6 +111,27 @@ def test_inkml_resolution_and_sample_rate():
     assert isinstance(decode(inkml(source + 2 * trace)), Shape)  # The lift's length is unknown.
 
 
+def test_inkml_views_and_transforms_that_change_nothing():
+    body = """<definitions><canvasTransform xml:id="same"><mapping type="identity"/>
+        </canvasTransform></definitions><context canvasTransformRef="#same"/>
+        <trace id="0">1 2, 3 4</trace>
+        <traceGroup><traceView traceDataRef="0" from="2"/></traceGroup>"""
+    assert lists(decode(inkml(body))) == [[[1, 2], [3, 4]]]
+
+
+def test_inkml_force_is_read_by_each_traces_own_range():
+    def pen(most):
+        return XYT.replace("</", f'<channel name="F" max="{most}"/></')
+
+    body = f"{pen(100)}<trace>0 0 0 50</trace>{pen(1000)}<trace>1 1 10 250</trace>"
+    assert decode(inkml(body)).pressure.tolist() == [0.5, 0.25]
+
+
+@pytest.mark.parametrize(("unit", "step"), [("msec", 10), ("\N{MICRO SIGN}s", 1e4), ("ns", 1e7)])
+def test_csv_units_of_time(unit, step):
+    assert_allclose(decode(f"Time ({unit}),x,y\n0,1,2\n{step},1,2".encode()).t, [0, 0.01])
+
+
 def test_signature_pad_keeps_a_resting_pointer_in_its_stroke():
     points = [{"x": n, "y": 1, "time": 1.7e12 + 200 * n**2, "pressure": 0.5} for n in range(4)]
     for groups in ([{"points": points}], [points]):
@@ -164,6 +188,13 @@ def test_csv_as_people_save_it(text):
         (inkml("<traceGroup>" * 5000 + "</traceGroup>" * 5000), "deep"),
         (inkml('<context xml:id="c" contextRef="#c"/>'), "deep"),
         (inkml('<trace contextRef="#c">1 2</trace>'), "does not define"),
+        (inkml(f"<context>{TURNED}</context><trace>1 2</trace>"), "canvasTransform"),
+        (inkml('<context canvasTransformRef="b.xml#t"/><trace>1 2</trace>'), "does not define"),
+        (inkml(f'{DEFINED}<traceView traceDataRef="#a"/>'), "traceView"),
+        (inkml(f'{DEFINED}<traceView><traceView traceDataRef="#a"/></traceView>'), "traceView"),
+        (inkml('<trace>1 2</trace><traceView traceDataRef="b.xml#a"/>'), "does not define"),
+        (b'// saved\n[{"x":1,"y":2},{"x":5,"y":7}]', "begin at line 2"),
+        (b"t,x,y,contact\n0,1,2,2\n", "contact is not 1 or 0"),
         (inkml("<trace>1 2, 3</trace>"), "trace 1: point 2"),
         (inkml("<trace>" + "1 2," * 100_001 + "</trace>"), "limit"),
         (b'<svg xmlns="http://www.w3.org/2000/svg"/>', "not read"),

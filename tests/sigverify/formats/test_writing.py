@@ -10,7 +10,7 @@ from PIL import Image
 
 import sigverify
 from sigverify import FormatError, Picture, Shape, Signature
-from sigverify.formats import encode
+from sigverify.formats import check_writable, encode
 from sigverify.synthesis import Writer
 
 ALONG = np.linspace(0, 1, 100)
@@ -80,6 +80,20 @@ def test_files_are_private_and_survive_a_failed_write(tmp_path):
         sigverify.write(WITH_HOVER.shape(), path)
     assert len(sigverify.read(path)) == WITH_HOVER.contact.sum()
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_that_is_open_for_appending_keeps_what_it_had(tmp_path):
+    (log := tmp_path / "log").write_bytes(b"earlier\n")
+    with log.open("ab") as file:
+        sigverify.write(WITH_HOVER, f"/dev/fd/{file.fileno()}", "3byte")
+    assert log.read_bytes() == b"earlier\n" + encode(WITH_HOVER, "3byte")
+
+
+def test_a_bad_place_is_found_before_there_is_anything_to_save(tmp_path):
+    check_writable(tmp_path / "a.png")
+    for path, cause in (tmp_path, "is a folder"), (tmp_path / "no/a.png", "no folder"):
+        with pytest.raises(sigverify.SigverifyError, match=cause):
+            check_writable(path)
 
 
 @pytest.mark.slow
