@@ -1,13 +1,18 @@
 """What the `sigverify` and `sigcapture` programs share: dispatch, errors and exit codes."""
 
+import atexit
+import gc
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-
-import typer
+from typing import TYPE_CHECKING
 
 from sigverify.errors import SigverifyError
 from sigverify.verifier import Verdict
+
+if TYPE_CHECKING:
+    import typer
 
 EXIT_CODES = {Verdict.ACCEPT: 0, Verdict.REJECT: 1, Verdict.RETRY: 3}
 EXIT_ERROR = 2
@@ -20,6 +25,34 @@ def run(package: str, commands: Sequence[str], summary: str, *user_errors: type[
     Only the command that was asked for is imported, which keeps start-up short.
     """
     program = package.partition(".")[0]
+    # Looking for garbage among modules, as they load and again at exit, finds none and takes long.
+    gc.disable()
+    import typer
+
+    expected: tuple[type[Exception], ...] = (SigverifyError, OSError, *user_errors)
+    # Status 1 means `reject` to a till, but is also Python's for a crash, and Typer's for a closed
+    # pipe or an abandoned prompt.
+    try:
+        asked = [name for name in commands if [name] == sys.argv[1:2]]
+        app = _app(package, asked or commands, summary)
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+        app(prog_name=program)
+    except SystemExit as stop:
+        meant = stop.code != 1 or isinstance(stop.__context__, typer.Exit)
+        sys.exit(stop.code if meant else EXIT_ERROR)
+    except expected as error:
+        print(f"{program}: {_explain(error)}", file=sys.stderr)
+        sys.exit(EXIT_ERROR)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        sys.exit(EXIT_ERROR)
+
+
+def _app(package: str, commands: Sequence[str], summary: str) -> "typer.Typer":
+    import typer
+
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -27,20 +60,33 @@ def run(package: str, commands: Sequence[str], summary: str, *user_errors: type[
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback(help=summary, epilog=EXIT_CODES_HELP)(lambda: None)
-    for name in [name for name in commands if [name] == sys.argv[1:2]] or commands:
+
+    def show_version(asked: bool) -> None:
+        if asked:
+            from importlib import metadata
+
+            print(metadata.version("sigcapture"))
+            raise typer.Exit
+
+    version_flag = typer.Option(False, "--version", callback=show_version, help="Show the version.")
+
+    @app.callback(help=summary, epilog=EXIT_CODES_HELP)
+    def program(version: bool = version_flag) -> None:
+        pass
+
+    for name in commands:
         command = import_module(f"{package}.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, epilog=EXIT_CODES_HELP)
         else:
             app.command(name, epilog=EXIT_CODES_HELP)(command)
-    expected: tuple[type[Exception], ...] = (SigverifyError, OSError, *user_errors)
-    try:
-        app(prog_name=program)
-    except expected as error:
-        print(f"{program}: {error}", file=sys.stderr)
-        sys.exit(EXIT_ERROR)
-    except Exception:
-        # Python's own status for a crash is 1, which a till would read as `reject`.
-        sys.excepthook(*sys.exc_info())
-        sys.exit(EXIT_ERROR)
+    return app
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror if error.filename is None else f"{error.filename}: {error.strerror}"
+    # The daemon's word on a parameter that is out of range.
+    if found := re.fullmatch(r"Expected `\w+` (.*[<>].*) - at `\$\.(\w+)`", str(error)):
+        return f"{found[2].replace('_', '-')} must be {found[1]}"
+    return str(error)

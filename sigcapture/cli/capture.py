@@ -1,16 +1,16 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from sigcapture.cli.canvas import Canvas
-from sigcapture.cli.options import DeviceId, IdleTimeout, Json, Prompt, Socket, Timeout, print_json
+from sigcapture.cli.options import Json, Socket, print_json, uses_pad
 from sigcapture.client import Client
-from sigcapture.errors import InvalidRequest
+from sigcapture.client.calls import PadOptions
 from sigcapture.messages import Captured
 from sigverify.commandline import EXIT_CODES
-from sigverify.formats import save
+from sigverify.formats import check_writable, save
 from sigverify.formats.catalogue import by_suffix
 
 Output = Annotated[
@@ -21,15 +21,13 @@ Format = Annotated[
 ]
 
 
+@uses_pad
 def command(
     output: Output = None,
     format: Format = None,
-    device: DeviceId = None,
-    timeout: Timeout = None,
-    idle_timeout: IdleTimeout = None,
-    prompt: Prompt = None,
     socket: Socket = None,
     as_json: Json = False,
+    **pad: Unpack[PadOptions],
 ) -> None:
     """Take one signature from a pad. With --json, print the daemon's whole reply.
 
@@ -37,21 +35,14 @@ def command(
     """
     format = choose_format(output, format)
     with Client(socket) as client, Canvas(sys.stderr) as canvas:
-        captured = client.capture(
-            format=format,
-            device=device,
-            timeout=timeout,
-            idle_timeout=idle_timeout,
-            prompt=prompt,
-            on_progress=canvas,
-        )
+        captured = client.capture(format=format, on_progress=canvas, **pad)
     deliver(captured, output, as_json)
 
 
 def choose_format(output: Path | None, format: str | None) -> str | None:
     """Settled before the customer signs, so that a mistake here does not waste a signature."""
-    if output and not output.parent.is_dir():
-        raise InvalidRequest(f"there is no folder {output.parent}")
+    if output:
+        check_writable(output)
     return format or (by_suffix(output.suffix).name if output else None)
 
 

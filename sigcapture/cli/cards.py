@@ -1,11 +1,12 @@
 import sys
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from sigcapture.cli import options
 from sigcapture.cli.canvas import Canvas
 from sigcapture.client import Client
+from sigcapture.client.calls import PadOptions
 from sigcapture.signers.records import CardForm
 
 command = typer.Typer(
@@ -15,16 +16,15 @@ command = typer.Typer(
 
 
 @command.command()
+@options.uses_pad
 def issue(
     signer: options.Signer,
     files: options.References = None,
     form: Annotated[CardForm, typer.Option(help="80 bytes, or 43 as digits.")] = CardForm.FULL,
     count: options.Count = None,
-    device: options.DeviceId = None,
-    timeout: options.Timeout = None,
-    idle_timeout: options.IdleTimeout = None,
     socket: options.Socket = None,
     as_json: options.Json = False,
+    **pad: Unpack[PadOptions],
 ) -> None:
     """Print a card's text, for `sigcapture verify --card`. The daemon keeps no template.
 
@@ -36,10 +36,8 @@ def issue(
             options.read_files(files) if files else None,
             form=form,
             count=count,
-            device=device,
-            timeout=timeout,
-            idle_timeout=idle_timeout,
             on_progress=canvas,
+            **pad,
         )
     if as_json:
         options.print_json(card)

@@ -30,7 +30,7 @@ def command(
     writer: Annotated[str, typer.Option(help="Which writer, real or synthetic.")] = "1",
     speed: Annotated[float, typer.Option(min=1, help="Write this many times faster.")] = 1.0,
 ) -> None:
-    """Start a daemon and a simulated pad, enrol a signer, and try them and a forger.
+    """Enrol a signer on a simulated pad, then try them and a forger.
 
     Example: sigcapture demo --corpus svc2004-task2 --writer 7
     """

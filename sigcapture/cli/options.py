@@ -1,10 +1,12 @@
 """Options and output that the client commands share."""
 
+import inspect
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -23,13 +25,35 @@ Signer = Annotated[str, typer.Argument(help="The signer's id.")]
 DeviceId = Annotated[
     str | None, typer.Option(metavar="ID", help="The pad, if several are connected.")
 ]
-Timeout = Annotated[float | None, typer.Option(help="Seconds to wait for a signature.")]
 IdleTimeout = Annotated[float | None, typer.Option(help="Seconds of pen-up that end a signature.")]
-Prompt = Annotated[str | None, typer.Option(help="Text for a pad that has a screen.")]
 References = Annotated[
     list[Path] | None, typer.Argument(help="Signature files to use instead of the pad.")
 ]
 Count = Annotated[int | None, typer.Option(help="How many signatures to capture.")]
+
+_PAD_OPTIONS = {
+    "device": DeviceId,
+    "timeout": Annotated[float | None, typer.Option(help="Seconds to wait for a signature.")],
+    "idle_timeout": IdleTimeout,
+    "prompt": Annotated[str | None, typer.Option(help="Text for a pad that has a screen.")],
+}
+
+
+def uses_pad(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of a capture, which it receives as `**pad`."""
+
+    @wraps(command)
+    def spelt_out(**arguments: Any) -> None:
+        command(**arguments)
+
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _PAD_OPTIONS.items()
+    ]
+    vars(spelt_out)["__signature__"] = inspect.Signature([*own, *shared])
+    spelt_out.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+    return spelt_out
 
 
 def print_json(value: object) -> None:

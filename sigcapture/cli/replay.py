@@ -32,9 +32,10 @@ def command(
     socket: options.Socket = None,
     as_json: options.Json = False,
 ) -> None:
-    """Play a recording as a device of a daemon that was started with --allow-replay.
+    """Play a recording into the daemon, as a device.
 
-    With --verify, --output or --format, also verify or capture its first signature.
+    The daemon needs --allow-replay. With --verify, --output or --format, also verify or capture
+    the recording's first signature.
 
     Example: sigcapture replay pad.rec --verify alice --speed 0
     """

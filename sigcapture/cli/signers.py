@@ -31,7 +31,7 @@ def list_signers(context: typer.Context, socket: Socket = None, as_json: Json = 
     with Client(socket or context.obj) as client:
         while page := client.signers(signers[-1].signer if signers else None):
             signers += page
-    if as_json:
+    if as_json or (context.parent and context.parent.params.get("as_json")):
         print_json({"signers": signers})
         return
     rows = [

@@ -6,7 +6,9 @@ from sigverify.commandline import EXIT_ERROR
 
 
 def command(socket: Socket = None, as_json: Json = False) -> None:
-    """Show the daemon's health; exit with 2 if the store is down or no pad is connected.
+    """Show the daemon's health.
+
+    Exits with 2 if the store is down or no pad is connected.
 
     Example: sigcapture status --json
     """

@@ -1,15 +1,17 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from sigcapture.cli import options
 from sigcapture.cli.canvas import Canvas
 from sigcapture.client import Client
+from sigcapture.client.calls import PadOptions
 from sigverify.verifier import OperatingPoint
 
 
+@options.uses_pad
 def command(
     signer: options.Signer,
     file: Annotated[Path | None, typer.Argument(help="A file to use instead of the pad.")] = None,
@@ -21,12 +23,9 @@ def command(
     operating_point: Annotated[
         OperatingPoint | None, typer.Option(help="A stricter one than is configured.")
     ] = None,
-    device: options.DeviceId = None,
-    timeout: options.Timeout = None,
-    idle_timeout: options.IdleTimeout = None,
-    prompt: options.Prompt = None,
     socket: options.Socket = None,
     as_json: options.Json = False,
+    **pad: Unpack[PadOptions],
 ) -> None:
     """Verify a signer, from a pad or from a file.
 
@@ -39,10 +38,7 @@ def command(
             card=card.read(2**12).strip() if card else None,
             request_id=request_id,
             operating_point=operating_point,
-            device=device,
-            timeout=timeout,
-            idle_timeout=idle_timeout,
-            prompt=prompt,
             on_progress=canvas,
+            **pad,
         )
     options.exit_with(outcome, as_json)

@@ -25,7 +25,7 @@ def command(
         typer.Option("--from", metavar="FORMAT", help="By default, the content decides."),
     ] = None,
 ) -> None:
-    """Converts a signature to another format, or draws it.
+    """Convert a signature to another format, or draw it.
 
     \b
     Examples:

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 import sigverify
+from sigverify.cli.options import Json, Model, print_json
+from sigverify.formats import save
 
 
 def command(
@@ -14,18 +15,18 @@ def command(
         list[Path], typer.Argument(help="One signer's signatures; five is usual.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The template file to write.")],
-    model: Annotated[str, typer.Option("--model", "-m", help="A name or a folder.")] = "default",
+    model: Model = "default",
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print a JSON summary.")] = False,
+    json: Json = False,
 ) -> None:
-    """Makes a template from signature files. Only its owner can read the template.
+    """Make a template from signature files.
+
+    Only its owner can read the template.
 
     \b
     Example:
       sigverify enroll U1S1.TXT U1S2.TXT U1S3.TXT U1S4.TXT U1S5.TXT -o u1.template
     """
-    from sigverify.formats import save
-
     if output.is_file() and not force:
         raise sigverify.SigverifyError(f"{output} exists: add --force to replace it")
     inks = [sigverify.read(path) for path in references]
@@ -46,6 +47,6 @@ def command(
             "model": verifier.name,
             "model_id": verifier.model_id,
         }
-        print(msgspec.json.encode(summary).decode())
+        print_json(summary)
     else:
         print(f"Wrote {output}: {len(template):,} bytes for the model {verifier.name}")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import sigverify
+from sigverify.cli.options import Draws, Json, check_report, print_json, save_report
 
 
 class Drawing(StrEnum):
@@ -30,7 +31,7 @@ def command(
         ),
     ] = None,
     references: Annotated[int, typer.Option(min=1, max=20, help="For each enrolment.")] = 5,
-    draws: Annotated[int, typer.Option(min=1, max=1000, help="Enrolments a writer.")] = 10,
+    draws: Draws = 10,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the draws.")] = 0,
     robustness: Annotated[
         bool,
@@ -45,27 +46,25 @@ def command(
     report: Annotated[
         Path | None, typer.Option(help="Write an HTML report here. It holds some writers' ink.")
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    json: Json = False,
 ) -> None:
-    """Measures a verifier on a corpus, with one threshold for all writers.
+    """Measure a verifier on a corpus.
+
+    One threshold serves all writers.
 
     \b
     Example:
       sigverify evaluate signatures/ --model card --report card.html
     """
-    import msgspec
-
     from sigverify.cli.display import print_tables, progress_bar
-    from sigverify.evaluation import Protocol, plots, read_corpus
+    from sigverify.evaluation import Protocol, read_corpus
     from sigverify.evaluation.degradations import scanned
     from sigverify.evaluation.protocols import assign
     from sigverify.evaluation.report import render
     from sigverify.evaluation.study import heading, run_study, tables
-    from sigverify.formats import save
     from sigverify.imaging import drawing
 
-    if report:
-        plots.new_axes("")  # A missing extra should stop the run before it starts, not after.
+    check_report(report)
     verifiers = [sigverify.load(name) for name in model or ["default"]]
     with progress_bar() as progress:
         progress("Reading", 0, 1)
@@ -77,10 +76,9 @@ def command(
         protocol = Protocol(references=references, draws=draws, seed=seed)
         study = run_study(writers, verifiers, protocol, robustness, partial(progress, "Verifying"))
     if json:
-        print(msgspec.json.encode(study.figures).decode())
+        print_json(study.figures)
     else:
         print(heading(study.figures), *study.figures.notes, sep="\n")
         print_tables(tables(study.figures))
     if report:
-        save(render(study).encode(errors="replace"), report)
-        typer.echo(f"Wrote {report}", err=True)
+        save_report(render(study), report)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sigverify
+from sigverify.cli.options import Draws, Json, check_report, print_json, save_report
 
 if TYPE_CHECKING:
     from sigverify.evaluation import Writer
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 command = typer.Typer(
     no_args_is_help=True,
-    help="""Repeats the three papers' experiments on a corpus.
+    help="""Repeat the three papers' experiments on a corpus.
 
     \b
     Example:
@@ -25,10 +26,8 @@ command = typer.Typer(
 
 Corpus = Annotated[list[Path], typer.Argument(help="Folders, as for `sigverify evaluate`.")]
 Writers = Annotated[int | None, typer.Option(min=1, help="Test only this many, chosen at random.")]
-Draws = Annotated[int, typer.Option(min=1, max=1000, help="Enrolments a writer.")]
 Seed = Annotated[int, typer.Option(min=0, help="Chooses writers, draws and first weights.")]
 Report = Annotated[Path | None, typer.Option(help="Write the tables and plots here, as HTML.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
 @command.command()
@@ -104,7 +103,7 @@ def fusion(
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    """Mixes the committee's vote into another verifier's score, on writers it never saw.
+    """Mix the committee's vote into another verifier's score, on writers it never saw.
 
     \b
     Example:
@@ -131,21 +130,15 @@ def _read(
 
 
 def _run(experiment: Callable[..., "Findings"], report: Path | None, json: bool) -> None:
-    import msgspec
-
     from sigverify.cli.display import print_tables, progress_bar
-    from sigverify.evaluation import plots
-    from sigverify.formats import save
 
-    if report:
-        plots.new_axes("")  # A missing extra should stop the run before it starts, not after.
+    check_report(report)
     with progress_bar() as progress:
         findings = experiment(progress=progress)
     if json:
-        print(msgspec.json.encode(findings.figures).decode())
+        print_json(findings.figures)
     else:
         print(findings.title)
         print_tables(figures.table() for figures in findings.figures)
     if report:
-        save(findings.html().encode(errors="replace"), report)
-        typer.echo(f"Wrote {report}", err=True)
+        save_report(findings.html(), report)

@@ -1,11 +1,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 import sigverify
 from sigverify import formats
+from sigverify.cli.options import Json, Model, describe, print_json
 from sigverify.errors import FormatError
 from sigverify.verifier import OperatingPoint
 
@@ -16,15 +16,15 @@ def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The picture to write: .svg or .png.")
     ],
-    model: Annotated[str, typer.Option("--model", "-m", help="A name or a folder.")] = "default",
+    model: Model = "default",
     operating_point: Annotated[
         OperatingPoint, typer.Option(help="For the verdict in the caption.")
     ] = OperatingPoint.BALANCED,
-    json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    json: Json = False,
 ) -> None:
-    """Draws a signature beside its references, coloured where it departs from them.
+    """Draw a signature beside its references.
 
-    The exit code is 0 whatever the verdict.
+    It is coloured where it departs from them. The exit code is 0 whatever the verdict.
 
     \b
     Example:
@@ -37,7 +37,9 @@ def command(
         raise FormatError(f"{output}: the picture's name must end in .svg or .png")
     ink, *enrolled = map(formats.read, [signature, *references])
     comparison = Comparison.of(ink, enrolled, sigverify.load(model), operating_point)
-    result = comparison.result
-    caption = f"{result.verdict} (score {result.score:.3f}): {result.reason}"
+    caption = describe(comparison.result)
     formats.save(draw(comparison, caption), output)
-    print(msgspec.json.encode(result).decode() if json else caption)
+    if json:
+        print_json(comparison.result)
+    else:
+        print(caption)

@@ -27,7 +27,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0, max=2**20, help="Decides every random choice.")] = 0,
     force: Annotated[bool, typer.Option("--force", help="Replace a model in --out.")] = False,
 ) -> None:
-    """Builds a model from a seed, or fine-tunes the default one on your own corpus.
+    """Build a model, or fine-tune one on your own corpus.
 
     \b
     Examples:

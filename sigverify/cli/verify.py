@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 import sigverify
+from sigverify.cli.options import Json, describe, print_json
 from sigverify.commandline import EXIT_CODES
 from sigverify.verifier import OperatingPoint
 
@@ -22,9 +22,9 @@ def command(
     operating_point: Annotated[
         OperatingPoint, typer.Option(help="Admits 1%, 5% or 20% of skilled forgeries.")
     ] = OperatingPoint.BALANCED,
-    json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    json: Json = False,
 ) -> None:
-    """Judges a signature file against a template. The exit code is the verdict.
+    """Judge a signature file against a template. The exit code is the verdict.
 
     \b
     Example:
@@ -40,7 +40,7 @@ def command(
         raise sigverify.TemplateError(f"{template}, with --model {model}: {error}") from None
     result = verifier.verify(enrolled, ink, operating_point)
     if json:
-        print(msgspec.json.encode(result).decode())
+        print_json(result)
     else:
-        print(f"{result.verdict} (score {result.score:.3f}): {result.reason}")
+        print(describe(result))
     raise typer.Exit(EXIT_CODES[result.verdict])

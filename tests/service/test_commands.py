@@ -7,6 +7,7 @@ import pty
 import stat
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -80,6 +81,34 @@ def test_devices_and_status(daemon):
 def test_no_daemon_is_an_error_that_says_what_to_do(daemon):
     result = daemon.command("devices", "--socket", daemon.folder / "nowhere")
     assert (result.returncode, "start `sigcapture daemon`" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["capture", "--idle-timeout", "-1"], "idle-timeout must be > 0"),
+        (["cards", "issue", "ida", "--device", "nothing"], "no pad has the id 'nothing'"),
+        (["capture", "--format", "png", "-o", "/"], "/ is a folder"),
+        (["verify", "ida", "/no/such.json"], "/no/such.json: No such file or directory"),
+        (["--"], "Missing command"),
+    ],
+)
+def test_mistakes_are_named_before_anybody_signs(daemon, arguments, message):
+    result = daemon.command(*arguments)
+    assert result.returncode == 2
+    assert message in result.stderr
+
+
+def test_a_closed_pipe_is_not_taken_for_a_reject(daemon):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        result = daemon.command("devices", "--json", capture_output=False, stdout=closed)
+    assert result.returncode == 2
+
+
+def test_version(daemon):
+    assert daemon.command("--version").stdout == metadata.version("sigcapture") + "\n"
 
 
 def test_client_commands_import_neither_numba_nor_numpy():
