@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from statistics import median
 
 from sigcapture.protocols.layout import Reading
 from sigcapture.samples import CONTACT, HOVER
@@ -33,11 +32,14 @@ class ArrivalClock:
         """When to call `release`, if nothing is read before."""
         self._t = -math.inf
 
+    def tick(self, reading: Reading, now: float) -> float | None:
+        """The time of a reading that came alone, or None if it takes `stamp` to tell."""
+        self._t = now
+        return now
+
     def stamp(self, slots: list[Slot], now: float) -> Timed:
         """Takes the slots of one read, and gives those whose times are settled."""
         previous, self._t = self._t, now
-        if len(slots) == 1:
-            return [(now, slots[0])]
         step = min(self.period, (now - previous) / len(slots))
         return [(now - step * (len(slots) - i), slot) for i, slot in enumerate(slots, 1)]
 
@@ -75,6 +77,15 @@ class SteadyClock(ArrivalClock):
         self._best = (math.inf, 0.0, 0)
         self._previous_best: tuple[float, float, int] | None = None
         self._periods: deque[float] = deque(maxlen=3)
+
+    def tick(self, reading: Reading, now: float) -> float | None:
+        t = self._t + self._step
+        if self._held or self._away or now - t > _JITTER or reading[3] < self._present:
+            return None
+        self._t, self._last_read = t, now
+        self._count += 1
+        self._note_lag(now)
+        return t
 
     def stamp(self, slots: list[Slot], now: float) -> Timed:
         silence, self._last_read = now - self._last_read, now
@@ -147,12 +158,15 @@ class SteadyClock(ArrivalClock):
         self._away = slot is not None and slot[3] < self._present
         self._count += len(slots)
         if now is not None:
-            self._lag = lag = now - t
-            if lag < self._best[0]:
-                self._best = (lag, now, self._count)
-            if now >= self._window_end:
-                self._steer(now)
+            self._note_lag(now)
         return timed
+
+    def _note_lag(self, now: float) -> None:
+        self._lag = lag = now - self._t
+        if lag < self._best[0]:
+            self._best = (lag, now, self._count)
+        if now >= self._window_end:
+            self._steer(now)
 
     def _forget_window(self) -> None:
         self._best, self._previous_best = (math.inf, 0.0, 0), None
@@ -165,12 +179,14 @@ class SteadyClock(ArrivalClock):
         if previous is None:
             return
         self._periods.append((best[1] - previous[1]) / (best[2] - previous[2]))
-        low, measured, high = min(self._periods), median(self._periods), max(self._periods)
+        periods = sorted(self._periods)
+        low, high = periods[0], periods[-1]
+        measured = periods[1] if len(periods) == 3 else (low + high) / 2
         if measured < _FASTEST * self._nominal:
             self._step = self.period = self._nominal
             return
         wrong = low > 1.02 * self.period or high < 0.98 * self.period
-        if wrong and len(self._periods) == 3 and high < 1.15 * low:
+        if wrong and len(periods) == 3 and high < 1.15 * low:
             self.period = min(measured, _SLOWEST * self._nominal)
         lag = min(best[0], previous[0])
         slew = 0.0 if abs(lag) < self.period else max(-_MAX_SLEW, min(lag, _MAX_SLEW))

@@ -3,7 +3,7 @@
 import math
 
 from sigcapture.protocols.clock import ArrivalClock, Slot
-from sigcapture.protocols.layout import Area
+from sigcapture.protocols.layout import Area, Reading
 from sigcapture.protocols.pen import Habits, Pen
 from sigcapture.samples import Device, Point, Source
 
@@ -58,6 +58,17 @@ class Decoder:
         if self._clock.deadline == math.inf:
             return []
         return self._pen.track(self._clock.release(), self._clock.period)
+
+    def _point(self, reading: Reading, now: float) -> list[Point]:
+        """`_points` for a reading that came alone, as nearly all do from a live pad."""
+        clock, pen = self._clock, self._pen
+        t = clock.tick(reading, now)
+        if t is None:
+            return self._points([reading], now)
+        points = pen.step(t, reading, clock.period)
+        self._last_fed = now
+        self.deadline = now + pen.patience
+        return points
 
     def _points(self, slots: list[Slot], now: float) -> list[Point]:
         if not slots:

@@ -109,7 +109,7 @@ class EventDecoder(Decoder):
                 missed = min((now - self._dropped_since) / self._clock.period, _MOST_LOST)
                 self._pen.lost += max(1, round(missed) - 1)
                 self._dropped_since = None
-            return self._points([reading], now) if reading else []
+            return self._point(reading, now) if reading else []
         return []
 
     def _reading(self) -> Reading | None:

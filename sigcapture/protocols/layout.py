@@ -99,15 +99,20 @@ def _piece(text: str, length: int) -> tuple[str, int]:
     return f"({source})", width
 
 
-def _bits(text: str, length: int) -> tuple[str, int]:
+def _terms(text: str, length: int) -> tuple[list[str], int]:
+    """Python source for each piece of a field, shifted to its place, and the field's width."""
     if len(text.split()) > _MAX_PIECES:
         raise ConfigurationError(f"a field may have at most {_MAX_PIECES} pieces")
     terms, shift = [], 0
     for piece in reversed(text.split()):
         source, width = _piece(piece, length)
-        terms.append(f"{source} << {shift}" if shift else source)
+        terms.append(f"({source} << {shift})" if shift else source)
         shift += width
-    return f"({' | '.join(terms) or 0})", shift
+    return terms, shift
+
+
+def _bits(text: str, length: int) -> str:
+    return f"({' | '.join(_terms(text, length)[0]) or 0})"
 
 
 def _condition(text: str, length: int, pressure: str = "0") -> str:
@@ -125,12 +130,12 @@ def _condition(text: str, length: int, pressure: str = "0") -> str:
 
 
 def width_of(bits: str) -> int:
-    return _bits(bits, MAX_PACKET)[1]
+    return _terms(bits, MAX_PACKET)[1]
 
 
 @lru_cache(256)
 def field(bits: str, length: int) -> Callable[[bytes], int]:
-    return eval(f"lambda p: {_bits(bits, length)[0]}")  # type: ignore[no-any-return]
+    return eval(f"lambda p: {_bits(bits, length)}")  # type: ignore[no-any-return]
 
 
 @lru_cache(256)
@@ -141,33 +146,54 @@ def condition(text: str, length: int) -> Callable[[bytes], bool]:
 def _scaled(name: str, low: int, high: int, size: float) -> str:
     if high <= low:
         return "0.0"
-    inside = f"({name} - {low}) * {size / (high - low)!r}"
-    return f"(0.0 if {name} <= {low} else {inside} if {name} < {high} else {float(size)!r})"
+    count = f"({name} - {low}.0)" if low else name
+    scaled = f"({count} * {size / (high - low)!r} if {name} < {high}.0 else {float(size)!r})"
+    return f"({scaled} if {name} > {low}.0 else 0.0)" if low else scaled
 
 
-def _branch(packet: Packet, area: Area, strict: bool) -> list[str]:
+@lru_cache(256)
+def _table(source: str) -> tuple[float, ...]:
+    return tuple(eval(f"[{source} for byte in range(256)]"))
+
+
+def _branch(packet: Packet, area: Area, strict: bool, scope: dict[str, object]) -> list[str]:
     length = packet.length
-    pressure = _bits(packet.pressure, length)[0]
-    test = f"{length} <= n <= {max(length, packet.longest)}"
+
+    def looked_up(source: str) -> str:
+        """What depends on one byte alone comes from a table, which beats shifts and masks."""
+        bytes_used = set(re.findall(r"p\[\d+]", source))
+        if len(bytes_used) != 1 or "z" in source:
+            return source
+        name, byte = f"table{len(scope)}", bytes_used.pop()
+        scope[name] = _table(source.replace(byte, "byte"))
+        return f"{name}[{byte}]"
+
+    def number(bits: str) -> str:
+        # As a float, since Python is slow at arithmetic on mixed types.
+        return " + ".join(looked_up(f"1.0 * {term}") for term in _terms(bits, length)[0]) or "0.0"
+
+    test = f"{length} <= n <= {packet.longest}" if packet.longest > length else f"n == {length}"
     if packet.match:
-        test += f" and {_condition(packet.match, length, pressure)}"
+        test += (
+            f" and {looked_up(_condition(packet.match, length, _bits(packet.pressure, length)))}"
+        )
     if not packet.x:
         return [f"if {test}: return GONE"]
-    lines = [f"z = {pressure}"]
-    if packet.in_range:
-        lines.append(f"if not {_condition(packet.in_range, length, 'z')}: return GONE")
-    if packet.eraser:
-        lines.append(f"if {_condition(packet.eraser, length, 'z')}: return GONE")
-    lines += [f"x = {_bits(packet.x, length)[0]}", f"y = {_bits(packet.y, length)[0]}"]
+    lines = [f"z = {number(packet.pressure)}"]
+    gone = [f"not {_condition(packet.in_range, length, 'z')}"] if packet.in_range else []
+    gone += [_condition(packet.eraser, length, "z")] if packet.eraser else []
+    if gone:
+        lines.append(f"if {looked_up(' or '.join(gone))}: return GONE")
+    lines += [f"x = {number(packet.x)}", f"y = {number(packet.y)}"]
     if strict:
-        lines.append(f"if x > {area.max_x * 9 // 8} or y > {area.max_y * 9 // 8}: return None")
+        lines.append(f"if x > {area.max_x * 9 // 8}.0 or y > {area.max_y * 9 // 8}.0: return None")
     x = _scaled("x", area.min_x, area.max_x, area.width)
     y = _scaled("y", area.min_y, area.max_y, area.height)
     if packet.flip_y:
         y = f"{float(area.height)!r} - {y}"
     z = _scaled("z", area.min_pressure, area.max_pressure, 1.0)
-    buttons = _bits(packet.buttons, length)[0]
-    contact = _condition(packet.contact, length, "z") if packet.contact else "True"
+    buttons = looked_up(_bits(packet.buttons, length))
+    contact = looked_up(_condition(packet.contact, length, "z")) if packet.contact else "True"
     lines.append(f"if {contact}: return {x}, {y}, {z}, {CONTACT}, {buttons}")
     lines.append(f"return {x}, {y}, 0.0, {HOVER}, {buttons}")
     return [f"if {test}:", *(f" {line}" for line in lines)]
@@ -180,7 +206,7 @@ def compile_reader(layouts: Sequence[Layout], strict: bool = False) -> Reader:
     which is the only check that a line without checksums has. Only numbers that were parsed here
     reach the source, never a profile's own text.
     """
-    lines = [line for packet, area in layouts for line in _branch(packet, area, strict)]
-    scope = {"GONE": GONE}
+    scope: dict[str, object] = {"GONE": GONE}
+    lines = [line for packet, area in layouts for line in _branch(packet, area, strict, scope)]
     exec("\n ".join(["def read(p):", "n = len(p)", *lines]), scope)
     return scope["read"]  # type: ignore[return-value]

@@ -11,6 +11,7 @@ from sigcapture.samples import CONTACT, HOVER, OUT, Point
 _TICK = 1e-5
 _BOUNCE, _SETTLE = 0.02, 0.1
 _LIFT = (CONTACT, HOVER)
+_NEITHER = -1
 _MOVED_MM, _LIFTED_MM = 0.5, 3.0
 _SHORTEST_LOSS, _CERTAIN_LOSS = 0.03, 0.15
 
@@ -37,11 +38,15 @@ class Pen:
         """After this much silence, call `leave`."""
         self.lost = 0
         """Losses to report with the next point."""
+        self.numbered = False
+        """The caller knows of every loss, so none is inferred from silence."""
         self._last: Point = (-math.inf, 0.0, 0.0, 0.0, OUT, 0)
         self._before = self._last
         self._buttons, self._pressed_at = 0, -math.inf
         self._least_present = HOVER if habits.hover else CONTACT
-        self._erasing = self._numbered = False
+        self._erasing = False
+        self._carrying_on = _NEITHER
+        """The state in which the next sample would need no mending."""
         self._cut_off: Point | None = None
         self._lift: list[tuple[float, Reading]] = []
 
@@ -49,43 +54,46 @@ class Pen:
     def away(self) -> bool:
         return self._last[4] == OUT and self._cut_off is None
 
-    def track(self, timed: Timed, period: float, numbered: bool = False) -> list[Point]:
-        """With `numbered`, the caller knows of every loss, so none is inferred from silence."""
-        self._numbered = numbered
+    def track(self, timed: Timed, period: float) -> list[Point]:
         points: list[Point] = []
         for t, reading in timed:
             if reading is None:
                 self.lost += 1
-                continue
-            x, y, pressure, state, buttons = reading
-            last = self._last
-            # Nearly every sample just carries on, so that case is kept short.
-            if (
-                state == last[4] != OUT
-                and buttons == self._buttons
-                and _TICK < t - last[0] < _SHORTEST_LOSS
-                and not (self.lost or self._lift)
-            ):
-                self._before = last
-                self._last = last = (t, x, y, pressure, state, 0)
-                points.append(last)
-                continue
-            if buttons != self._buttons:
-                self._buttons, self._pressed_at = buttons, t
-            if self._lift:
-                self._settle_lift(t, reading, period, points)
-            elif t - self._pressed_at <= _BOUNCE and (last[4], state) == _LIFT:
-                # Some pens drop the tip for a report or two as a barrel button changes.
-                self._lift = [(t, reading)]
+                self._set_patience()
             else:
-                self._add(t, reading, period, points)
-        unsettled = self._lift or (self.lost and self._last[4] == OUT)
-        self.patience = _SETTLE if unsettled else self._timeouts[self._last[4]]
+                points += self.step(t, reading, period)
+        return points
+
+    def step(self, t: float, reading: Reading, period: float) -> list[Point]:
+        x, y, pressure, state, buttons = reading
+        last = self._last
+        # Nearly every sample just carries on, so that case is kept short.
+        if (
+            state == self._carrying_on
+            and buttons == self._buttons
+            and _TICK < t - last[0] < _SHORTEST_LOSS
+            and not self.lost
+        ):
+            self._before = last
+            self._last = last = (t, x, y, pressure, state, 0)
+            return [last]
+        points: list[Point] = []
+        if buttons != self._buttons:
+            self._buttons, self._pressed_at = buttons, t
+        if self._lift:
+            self._settle_lift(t, reading, period, points)
+        elif t - self._pressed_at <= _BOUNCE and (last[4], state) == _LIFT:
+            # Some pens drop the tip for a report or two as a barrel button changes.
+            self._lift = [(t, reading)]
+        else:
+            self._add(t, reading, period, points)
+        self._set_patience()
         return points
 
     def leave(self, period: float) -> list[Point]:
         """The tablet fell silent without saying that the pen had left."""
         points: list[Point] = []
+        self._carrying_on = _NEITHER
         if self._lift:
             self._flush_lift(period, points, None)
             self.patience = self._timeouts[HOVER]
@@ -97,6 +105,12 @@ class Pen:
             self._add_out(t + period / 2, points)
         self.lost, self.patience = 0, math.inf
         return points
+
+    def _set_patience(self) -> None:
+        state = self._last[4]
+        unsettled = self._lift or (self.lost and state == OUT)
+        self.patience = _SETTLE if unsettled else self._timeouts[state]
+        self._carrying_on = _NEITHER if self._lift or state == OUT else state
 
     def _settle_lift(self, t: float, reading: Reading, period: float, points: list[Point]) -> None:
         brief = t - self._lift[0][0] <= _BOUNCE
@@ -148,7 +162,7 @@ class Pen:
         self, silence: float, jump: float, period: float, points: list[Point]
     ) -> None:
         """Two contacts with silence between: the pen rested or was lifted, or samples were lost."""
-        if self._numbered:
+        if self.numbered:
             return
         if self._habits.steady:
             if jump > _MOVED_MM or silence > _CERTAIN_LOSS:

@@ -16,7 +16,7 @@ from sigcapture.protocols.decoder import Decoder
 from sigcapture.protocols.digitizer import pen_reports, wacom_switches
 from sigcapture.protocols.families import Family, families, known_models
 from sigcapture.protocols.intuos import IntuosReader
-from sigcapture.protocols.layout import Area, Layout, Reader, compile_reader, condition
+from sigcapture.protocols.layout import Area, Layout, Reader, Reading, compile_reader, condition
 from sigcapture.protocols.sources import HidSource
 from sigcapture.samples import Point
 
@@ -148,33 +148,51 @@ class ReportDecoder(Decoder):
 
     def feed(self, reports: Sequence[bytes], now: float) -> list[Point]:
         """Takes the reports that were waiting at one moment."""
-        slots: list[Slot] = []
-        for report in reports:
-            reading = self._read(report)
-            if reading is not None:
-                slots.append(reading)
-            if self._unswitched_ids and report and report[0] in self._unswitched_ids:
-                self.unswitched = True
+        if self._unswitched_ids:
+            for report in reports:
+                if report and report[0] in self._unswitched_ids:
+                    self.unswitched = True
+        if len(reports) != 1:
+            return self._backlog(reports, now)
+        reading = self._read(reports[0])
+        if reading is None:
+            return []
+        if self._counted and (counters := self._counters_of(reports[0])):
+            return self._counted_point(counters, reports[0], reading, now, 0)
+        return self._point(reading, now)
+
+    def _backlog(self, reports: Sequence[bytes], now: float) -> list[Point]:
+        read = [(report, reading) for report in reports if (reading := self._read(report))]
+        if not read:
+            return []
         overflowed = len(reports) >= self._queue
-        for length, matches, counters in self._counted:
-            numbered = [report for report in reports if len(report) >= length and matches(report)]
-            if slots and len(numbered) == len(slots):
-                points = self._counted_points(counters, numbered, slots, now)
-                self._pen.lost += overflowed and not counters.numbered
-                return points
-        if overflowed and slots:
+        kinds = {self._counters_of(report) for report, _ in read} if self._counted else set()
+        if len(kinds) == 1 and (counters := kinds.pop()):
+            points: list[Point] = []
+            for place, (report, reading) in enumerate(read, 1):
+                points += self._counted_point(counters, report, reading, now, len(read) - place)
+            self._pen.lost += overflowed and not counters.numbered
+            return points
+        slots: list[Slot] = [reading for _, reading in read]
+        if overflowed:
             due = min((now - self._last_fed) / self._clock.period, _MOST_LOST)
             slots += [None] * max(1, round(due) - len(reports))
         return self._points(slots, now)
 
-    def _counted_points(
-        self, counters: Counters, reports: list[bytes], slots: list[Slot], now: float
+    def _counters_of(self, report: bytes) -> Counters | None:
+        for length, matches, counters in self._counted:
+            if len(report) >= length and matches(report):
+                return counters
+        return None
+
+    def _counted_point(
+        self, counters: Counters, report: bytes, reading: Reading, now: float, later: int
     ) -> list[Point]:
-        points = self.flush()
-        for place, (report, slot) in enumerate(zip(reports, slots, strict=True), 1):
-            t, lost = counters.advance(report, now, len(slots) - place, self._pen.away)
-            self._pen.lost += lost
-            points += self._pen.track([(t, slot)], counters.period, counters.numbered)
-        self._last_fed = now
-        self._set_deadline()
+        points, pen = self.flush(), self._pen
+        t, lost = counters.advance(report, now, later, pen.away)
+        pen.lost += lost
+        pen.numbered = counters.numbered
+        points += pen.step(t, reading, counters.period)
+        pen.numbered = False
+        self._last_fed, self.deadline = now, now + pen.patience
         return points

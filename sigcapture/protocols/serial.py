@@ -135,6 +135,11 @@ class SerialDecoder(Decoder):
         self._header = -1
 
     def feed(self, data: bytes, now: float) -> list[Point]:
+        # A pad that is read on time gives one whole packet.
+        alone = len(data) == self._length and not (self._pending or self._junk)
+        if alone and self._search(data) and (reading := self._read(data)):
+            self._header = data[0]
+            return self._point(reading, now)
         data = self._pending + data
         slots: list[Slot] = []
         used = position = 0
