@@ -16,7 +16,7 @@ from sigcapture.protocols import load_profile
 from sigcapture.protocols.events import ABS_PRESSURE, ABS_X, ABS_Y, EV_ABS, EV_KEY
 from sigcapture.protocols.registry import decoder_for
 from sigcapture.protocols.sources import AnySource, Axis, EvdevSource, SerialSource
-from sigcapture.recordings import evdev_logs, hid_recorder, native, usbhid_dump
+from sigcapture.recordings import evdev_logs, hid_recorder, libinput, native, usbhid_dump
 from sigcapture.recordings.text import Contents, Damaged, Input, Lines, numbered_lines
 from sigcapture.samples import Device, Point, Source
 
@@ -30,11 +30,7 @@ _FORMATS: list[tuple[str, re.Pattern[str], Callable[[Lines, Contents], Iterator[
         re.compile(r"\s*(# EVEMU|[AB]: \w\w |E:\s+\S+\s+\w{4}\s+\w{4}\s)"),
         evdev_logs.read_evemu,
     ),
-    (
-        "libinput record",
-        re.compile(r"# libinput record|\s*- (node|evdev):"),
-        evdev_logs.read_libinput,
-    ),
+    ("libinput record", re.compile(r"# libinput record|\s*- (node|evdev):"), libinput.read),
     ("evtest", re.compile(r"Input driver version|Event: time "), evdev_logs.read_evtest),
     ("usbhid-dump", usbhid_dump.HEADER, usbhid_dump.read),
 ]

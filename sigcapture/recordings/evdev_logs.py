@@ -1,15 +1,13 @@
-"""Recordings of Linux input events: evemu, evtest and libinput record."""
+"""Recordings of Linux input events: evemu and evtest."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 from itertools import islice
 
 import msgspec
-import yaml
 
 from sigcapture.protocols.events import EV_ABS, EV_KEY, EV_SYN, Event
-from sigcapture.protocols.sources import Axis, EvdevSource, HidSource, Int32
+from sigcapture.protocols.sources import Axis, EvdevSource
 from sigcapture.recordings.text import (
     MAX_EVENTS_IN_FRAME,
     Contents,
@@ -20,18 +18,14 @@ from sigcapture.recordings.text import (
     usb_id,
 )
 
-_MAX_HEADER_LINES = 5000
+MAX_HEADER_LINES = 5000
 _EVTEST_EVENT = re.compile(
     r"Event: time ([\d.]+), "
-    r"(?:type (\d+) \(.*?\), code (\d+) \(.*?\), value (\S+)|\W+ (\w+) \W{12})"
+    r"(?:type (\d+) \(.*?\), code (\d+) \(.*?\), value (\S+)|\W+ (\w+)(?: Sync)? \W{12})"
 )
-_LIBINPUT_EVENT = re.compile(r"\s*- \[" + r" *(\d{1,12})," * 4 + r" *(-?\d{1,12}) *\]")
-_LIBINPUT_DEVICE = re.compile(r"( *- )(node|evdev):")
-_LIBINPUT_HID = re.compile(r"\s*(time|hidraw\d+): \[([^]]*)\]")
-_LIBINPUT_OTHER = re.compile(r"\s*(#|$|(- )?[\w-]+:|- \{)")
 
 
-class _Frames:
+class Frames:
     """Gathers events up to each EV_SYN."""
 
     def __init__(self) -> None:
@@ -83,19 +77,19 @@ def _evemu_description_beside(contents: Contents) -> EvdevSource:
         for suffix in (".desc", ".prop"):
             if (path := contents.path.with_name(stem + suffix)).is_file():
                 contents.notes.append(f"the device is described by {path}")
-                return _evemu_source(list(islice(numbered_lines(path), _MAX_HEADER_LINES)))
+                return _evemu_source(list(islice(numbered_lines(path), MAX_HEADER_LINES)))
     return EvdevSource()
 
 
 def read_evemu(lines: Lines, contents: Contents) -> Iterator[Input]:
     header: list[tuple[int, str]] = []
-    frames = _Frames()
+    frames = Frames()
     number, line = 0, ""
     for number, line in lines:
         words = line.split(None, 5)
         if not words or words[0][0] == "#":
             continue
-        if words[0] != "E:" and not contents.sources and len(header) < _MAX_HEADER_LINES:
+        if words[0] != "E:" and not contents.sources and len(header) < MAX_HEADER_LINES:
             header.append((number, line))
             continue
         if not contents.sources:
@@ -134,11 +128,11 @@ def _evtest_source(header: str) -> EvdevSource:
 
 def read_evtest(lines: Lines, contents: Contents) -> Iterator[Input]:
     header: list[str] = []
-    frames = _Frames()
+    frames = Frames()
     number, line = 0, ""
     for number, line in lines:
         if not line.startswith("Event:"):
-            if len(header) < _MAX_HEADER_LINES:
+            if len(header) < MAX_HEADER_LINES:
                 header.append(line)
             continue
         if not contents.sources:
@@ -156,73 +150,4 @@ def read_evtest(lines: Lines, contents: Contents) -> Iterator[Input]:
             raise Damaged(number, "not a whole evtest event") from None
         if frame := frames.add(event, number):
             yield "", time, frame, number
-    frames.finish(number, line)
-
-
-class _LibinputEvdev(msgspec.Struct):
-    name: str = ""
-    id: tuple[int, int, int, int] = (0, 0, 0, 0)
-    codes: dict[int, list[int]] = {}
-    absinfo: dict[int, tuple[Int32, Int32, int, int, Int32]] | None = None
-
-
-class _LibinputDevice(msgspec.Struct):
-    evdev: _LibinputEvdev
-    hid: list[int] | None = None
-
-
-def _declare_libinput(stream: str, header: list[str], number: int, contents: Contents) -> None:
-    try:
-        loaded = yaml.safe_load(textwrap.dedent("".join(header)))
-        (device,) = msgspec.convert(loaded, tuple[_LibinputDevice])
-        descriptor = bytes(device.hid or ())
-    except (yaml.YAMLError, msgspec.ValidationError, ValueError, RecursionError):
-        raise Damaged(number, "not a device as libinput record describes one") from None
-    evdev = device.evdev
-    name, identity = evdev.name, usb_id(*evdev.id[1:3])
-    axes = {code: Axis(info[0], info[1], info[4]) for code, info in (evdev.absinfo or {}).items()}
-    keys = frozenset(evdev.codes.get(EV_KEY, ()))
-    contents.declare(stream, EvdevSource(name=name, usb_id=identity, axes=axes, keys=keys), number)
-    hid = HidSource(name=name, usb_id=identity, descriptors=(descriptor,))
-    contents.declare(f"{stream} hid", hid, number)
-
-
-def read_libinput(lines: Lines, contents: Contents) -> Iterator[Input]:
-    """Only each device's description goes through the YAML parser, which is slow and not lazy."""
-    stream, bullet, header, frames = "", "", None, _Frames()
-    number, line, start, hid_time = 0, "", 0, 0.0
-    for number, line in lines:
-        if header is None and (found := _LIBINPUT_EVENT.match(line)):
-            seconds, micros, kind, code, value = map(int, found.groups())
-            if frame := frames.add((kind, code, value), number):
-                yield stream, seconds + micros / 1e6, frame, number
-        elif not bullet and (found := _LIBINPUT_DEVICE.match(line)):
-            bullet = found[1]
-            header, start, stream = [line], number, str(number)
-        elif bullet and line.startswith(bullet):
-            if header is not None:
-                _declare_libinput(stream, header, start, contents)
-            header, start, stream, frames = [line], number, str(number), _Frames()
-        elif header is not None:
-            if line.strip().startswith("events:") or len(header) > _MAX_HEADER_LINES:
-                _declare_libinput(stream, header, start, contents)
-                header = None
-            else:
-                header.append(line)
-        elif not stream:
-            if re.match(r"version: *(?!1\b)\S", line):
-                raise Damaged(number, "only version 1 of libinput record can be read")
-        elif found := _LIBINPUT_HID.match(line):
-            try:
-                numbers = [int(word, 16 if "x" in word else 10) for word in found[2].split(",")]
-                if found[1] == "time":
-                    hid_time = numbers[0] + numbers[1] / 1e6
-                else:
-                    yield f"{stream} hid", hid_time, [bytes(numbers)], number
-            except (ValueError, IndexError, OverflowError):
-                raise Damaged(number, "not a whole HID report") from None
-        elif not _LIBINPUT_OTHER.match(line):
-            raise Damaged(number, "not an event as libinput record writes one")
-    if header is not None:
-        _declare_libinput(stream, header, start, contents)
     frames.finish(number, line)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ class Writer:
     """Hands each line to the kernel at once, so a crash costs at most the line being written."""
 
     def __init__(self, path: Path, source: AnySource) -> None:
-        self._file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+        self._path = path
+        with self._failures():
+            self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         self._source = source
         self.reads = 0
         self._put(f"{MAGIC} {VERSION}\n{msgspec.json.encode(source).decode()}\n")
@@ -35,16 +38,29 @@ class Writer:
         self.reads += 1
 
     def sync(self) -> None:
-        os.fsync(self._file.fileno())
+        with self._failures():
+            os.fsync(self._fd)
 
     def close(self) -> None:
-        with self._file:
+        try:
             self._put("# end\n")  # So that a pasted copy may lose its last line end.
             self.sync()
+        finally:
+            os.close(self._fd)
 
     def _put(self, text: str) -> None:
-        self._file.write(text.encode())
-        self._file.flush()
+        data = text.encode()
+        with self._failures():
+            while data:
+                data = data[os.write(self._fd, data) :]
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        """A transport would take an OSError for the pad's."""
+        try:
+            yield
+        except OSError as error:
+            raise ConfigurationError(f"cannot write {self._path}: {error.strerror}") from None
 
 
 def _event(word: str) -> tuple[int, int, int]:
@@ -52,35 +68,39 @@ def _event(word: str) -> tuple[int, int, int]:
     return int(kind), int(code), int(value)
 
 
-def read(lines: Lines, contents: Contents) -> Iterator[Input]:
-    source: AnySource | None = None
+def _source(lines: Lines) -> tuple[AnySource, int] | None:
     begun = False
     for number, line in lines:
         words = line.split()
         if not words or words[0].startswith("#"):
             continue
-        if not begun:
-            begun = words[0] == MAGIC
-            if begun and words[1:] != [str(VERSION)]:
-                raise Damaged(number, f"only version {VERSION} of this format can be read")
-        elif source is None:
+        if begun:
             try:
-                source = msgspec.json.decode(line, type=AnySource)
+                return msgspec.json.decode(line, type=AnySource), number
             except (msgspec.DecodeError, ConfigurationError, RecursionError) as error:
                 raise Damaged(number, f"not a device's description: {error}") from None
-            assert source is not None
-            contents.declare("", source, number)
-        elif not line.endswith("\n"):
+        begun = words[0] == MAGIC
+        if begun and words[1:] != [str(VERSION)]:
+            raise Damaged(number, f"only version {VERSION} of this format can be read")
+    return None
+
+
+def read(lines: Lines, contents: Contents) -> Iterator[Input]:
+    if not (described := _source(lines)):
+        return
+    source, number = described
+    contents.declare("", source, number)
+    is_serial = isinstance(source, SerialSource)
+    parse = bytes.fromhex if isinstance(source, HidSource) else _event
+    for number, line in lines:
+        words = line.split()
+        if not words or words[0][0] == "#":
+            continue
+        if line[-1] != "\n":
             raise Damaged(number, "the file ends in the middle of a line")
-        else:
-            data: object
-            try:
-                if isinstance(source, SerialSource):
-                    data = bytes.fromhex("".join(words[1:]))
-                elif isinstance(source, HidSource):
-                    data = [bytes.fromhex(word) for word in words[1:]]
-                else:
-                    data = [_event(word) for word in words[1:]]
-                yield "", float(words[0]), data, number
-            except ValueError:
-                raise Damaged(number, "not a time followed by data") from None
+        try:
+            time = float(words.pop(0))
+            data = bytes.fromhex("".join(words)) if is_serial else [*map(parse, words)]
+        except ValueError:
+            raise Damaged(number, "not a time followed by data") from None
+        yield "", time, data, number

@@ -1,6 +1,8 @@
 """What the readers of recordings share."""
 
+import io
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ from sigcapture.protocols.sources import AnySource
 MAX_LINE = 1 << 20
 MAX_STREAMS = 256
 MAX_EVENTS_IN_FRAME = 4096
+_BLOCK = 1 << 16
 
 
 class Damaged(ConfigurationError):
@@ -35,14 +38,20 @@ class Contents(NamedTuple):
             raise Damaged(line, f"more than {MAX_STREAMS} devices")
 
 
-def numbered_lines(path: Path) -> Lines:
+def _blocks_of_lines(path: Path) -> Iterator[list[str]]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        number = 0
-        while line := file.readline(MAX_LINE):
-            number += 1
-            if len(line) == MAX_LINE:
-                raise Damaged(number, f"over {MAX_LINE:,} characters long")
-            yield number, line
+        count = 0
+        while block := file.read(_BLOCK):
+            lines = io.StringIO(block + file.readline(MAX_LINE)).readlines()
+            count += len(lines)
+            if len(lines[-1]) >= MAX_LINE:
+                yield lines[:-1]
+                raise Damaged(count, f"over {MAX_LINE:,} characters long")
+            yield lines
+
+
+def numbered_lines(path: Path) -> Lines:
+    return enumerate(chain.from_iterable(_blocks_of_lines(path)), 1)
 
 
 def usb_id(vendor: int, product: int) -> str:

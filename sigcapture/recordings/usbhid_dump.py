@@ -23,11 +23,13 @@ def _blocks(lines: Lines) -> Iterator[tuple[str, str, float, bytes, int]]:
     interface, kind, time, data, start = "", "DESCRIPTOR", 0.0, b"", 0
     number, line, whole = 0, "\n", set()
     for number, line in lines:
-        if line.isspace() or ":" in line:
+        if (blank := line.isspace()) or ":" in line:
             if data:
                 whole.add((data[0], len(data)))
                 yield interface, kind, time, data, start
             data = b""
+            if blank:
+                continue
             if found := HEADER.match(line):
                 interface, kind, time, start = found[1], found[2], float(found[3]), number
                 continue

@@ -8,13 +8,20 @@ from functools import partial
 import msgspec
 
 from sigcapture.errors import ConfigurationError, DeviceFault
-from sigcapture.protocols import hid, load_profile, shipped_profiles
+from sigcapture.protocols import hid, load_profile, shipped_profiles, stu, uclogic
 from sigcapture.protocols.families import families
 from sigcapture.protocols.profile import PROFILES
 from sigcapture.protocols.registry import decoder_for
 from sigcapture.protocols.serial import handshake
 from sigcapture.protocols.sources import Axis, EvdevSource, HidSource, SerialSource
-from sigcapture.recordings import evdev_logs, hid_recorder, native, open_recording, usbhid_dump
+from sigcapture.recordings import (
+    evdev_logs,
+    hid_recorder,
+    libinput,
+    native,
+    open_recording,
+    usbhid_dump,
+)
 from sigcapture.recordings.text import Contents
 from tests.fuzz.target import Target, as_file, scratch
 
@@ -107,10 +114,10 @@ def hid_descriptors():
 
 def usb_answers():
     def parse(data):
-        answers = {"strings": {100: data, 200: data}, "features": {9: data}}
-        for usb_id in "256c:006d", "056a:00a4":
-            if decoder := decoder_for(HidSource(usb_id=usb_id, transport="hidraw", **answers)):
-                assert decoder.device("", "", "").width > 0
+        for index in uclogic.PROBE_LENGTHS:
+            area = uclogic.probed_area(index, {index: data})
+            assert area is None or area.width > 0
+        assert stu.Capability.parse(data).area.width > 0
 
     seeds = ["1303 70c600 187c00 ff1f d813 030004000000", "09 2580 1770 03ff 0140 00c8 c8 09ec"]
     return Target(parse, [*map(bytes.fromhex, seeds)], (DeviceFault,), PROTOCOLS)
@@ -169,9 +176,9 @@ RECORDINGS = {
     evdev_logs.read_evtest: "Input driver version\nEvent type 3 (A)\n Event code 0 (X)\n Max 99\n"
     " Event code 1 (Y)\n Max 50\nEvent type 1 (K)\n Event code 320\n Event code 330\n"
     "Event: time 0.1, type 3 (A), code 0 (X), value 5\nEvent: time 0.1, -- SYN_REPORT\n",
-    evdev_logs.read_libinput: "# libinput record\n- node: e\n"
+    libinput.read: "# libinput record\n- node: e\n"
     "  evdev: {codes: {1: [320, 330]}, absinfo: {0: [0,9,0,0,1], 1: [0,8,0,0,1]}}\n"
-    "  events:\n  - [0, 1, 3, 0, 5]\n  - [0, 1, 0, 0, 0]\n  time: [0, 1]\n  hidraw0: [0x02]\n",
+    "  events:\n  - [0, 1, 3, 0, 5]\n  - [0, 1, 0, 0, 0]\n  time: [0, 1]\n  hidraw0: [\n 0x02\n]\n",
 }
 
 
@@ -210,6 +217,6 @@ TARGETS = {
     "usbhid-dump": partial(recording_lines, usbhid_dump.read),
     "evemu": partial(recording_lines, evdev_logs.read_evemu),
     "evtest": partial(recording_lines, evdev_logs.read_evtest),
-    "libinput-record": partial(recording_lines, evdev_logs.read_libinput),
+    "libinput-record": partial(recording_lines, libinput.read),
     "recordings": recordings,
 }

@@ -1,19 +1,24 @@
 """The readers of recordings. Each file in `recordings/` is a test, with its samples beside it."""
 
+import asyncio
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from firmware_sim import SerialPad
 from sigcapture.errors import ConfigurationError
+from sigcapture.protocols.profile import Line
 from sigcapture.protocols.sources import Axis, EvdevSource, HidSource, SerialSource
 from sigcapture.recordings import NoPen, open_recording
 from sigcapture.recordings.listing import json_lines
 from sigcapture.recordings.native import Writer
+from sigcapture.transports.recorder import Recorder
 from tests.sigcapture.drivers.packets import HID_PEN, TOUCH, ink, intuos, isdv4, states, words
 
 FOLDER = Path(__file__).with_name("recordings")
@@ -85,6 +90,51 @@ def test_our_format_holds_each_kind_of_source(tmp_path):
     axes = {0: Axis(0, 100, 1), 1: Axis(0, 50, 1)}
     source = EvdevSource(axes=axes, keys=frozenset({0x140, 0x14A}))
     assert ink(open_recording(written(tmp_path / "evdev", source, frames)).points) == LINE
+
+
+def test_a_file_that_cannot_be_written_is_not_blamed_on_the_pad(tmp_path):
+    with SerialPad() as pad, pytest.raises(ConfigurationError, match=r"cannot write .*No such"):
+        recorder = Recorder(tmp_path / "absent/rec", 0, print)
+        asyncio.run(recorder.serial(pad.port, Line(9600), None, b""))
+
+
+def test_a_line_over_the_limit_is_refused_after_the_good_ones(tmp_path):
+    (tmp_path / "long").write_text((FOLDER / "line-hid-recorder.hid").read_text() + "#" * 2**21)
+    points = []
+    with pytest.raises(ConfigurationError, match="line 12: over 1,048,576"):
+        points.extend(open_recording(tmp_path / "long").points)
+    assert ink(points) == LINE
+
+
+def test_libinputs_hid_reports_run_over_several_lines_and_its_names_are_not_escaped(tmp_path):
+    def listed(data):
+        rows = (data[at : at + 16] for at in range(0, len(data), 16))
+        return "[\n" + ",\n".join("      " + ", ".join(map(hex, row)) for row in rows) + "\n    ]\n"
+
+    text = (FOLDER / "line-libinput.txt").read_text().replace('"Test pen"', '"10" \\ pen"')
+    head, _, events = text.rpartition("  events:\n")
+    reports = "".join(
+        f"  - hid:\n    time: [  0, {8000 * i:6}]\n"
+        f"    hidraw3: {listed(words(3, 0x11, 100 * x, 200 * y, 9, length=20))}"
+        for i, (x, y) in enumerate(LINE)
+    )
+    for body in reports, reports + events:
+        (tmp_path / "file").write_text(f"{head}  hid: {listed(HID_PEN)}  events:\n{body}")
+        recording = open_recording(tmp_path / "file")
+        assert (ink(recording.points), recording.device.name) == (LINE, '10" \\ pen')
+
+
+def test_a_libinput_file_that_another_program_rewrote_is_refused_with_the_reason(tmp_path):
+    loaded = yaml.safe_load((FOLDER / "line-libinput.txt").read_text())
+    (tmp_path / "file").write_text(yaml.dump(loaded))
+    with pytest.raises(ConfigurationError, match="use the original"):
+        list(open_recording(tmp_path / "file").points)
+
+
+def test_an_old_evtest_has_another_name_for_the_end_of_a_frame(tmp_path):
+    text = (FOLDER / "line-evtest.log").read_text().replace("SYN_REPORT", "Report Sync")
+    (tmp_path / "old").write_text(text)
+    assert ink(open_recording(tmp_path / "old").points) == LINE
 
 
 def test_an_unknown_pads_bytes_need_a_profile(tmp_path):
