@@ -5,7 +5,7 @@ import gc
 import logging
 import resource
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,11 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
     loop = asyncio.get_running_loop()
     pads = Pads()
     async with AsyncExitStack() as cleanup:
-        tasks = [loop.create_task(serial.serve(pads, *pad)) for pad in serial_pads.items()]
+        first_tries = [asyncio.Event() for _ in serial_pads]
+        tasks = [
+            loop.create_task(serial.serve(pads, port, profile, tried))
+            for (port, profile), tried in zip(serial_pads.items(), first_tries, strict=True)
+        ]
         cleanup.push_async_callback(_cancel, tasks)
         # In a thread, so that the pads' handshakes go on meanwhile.
         store, compiled = await asyncio.to_thread(_open_store, config)
@@ -58,8 +62,13 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
         if config.usb.enabled:
             from sigcapture.transports import usb
 
-            tasks.append(loop.create_task(usb.serve(pads, config.usb)))
-        await _await_handshakes(pads, len(serial_pads))
+            first_tries.append(asyncio.Event())
+            tasks.append(loop.create_task(usb.serve(pads, config.usb, first_tries[-1])))
+        # So that the first client finds the pads that were there all along.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HANDSHAKE_SECONDS):
+                for first_try in first_tries:
+                    await first_try.wait()
 
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -99,14 +108,6 @@ def _open_store(config: Config) -> tuple[Store, bool]:
     with event.install_recorder("numba:compile") as compilations:
         registry.warm_up()
     return Store(registry), bool(compilations.buffer)
-
-
-async def _await_handshakes(pads: Pads, ports: int) -> None:
-    """So that the first client finds the pads that were there all along."""
-    for _ in range(100):
-        if sum(pad.device.transport == "serial" for pad in pads) + len(pads.problems) >= ports:
-            return
-        await asyncio.sleep(_HANDSHAKE_SECONDS / 100)
 
 
 async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:

@@ -32,15 +32,14 @@ def command(
         float | None, typer.Option(min=0, help="Stop after this long, instead of at Ctrl-C.")
     ] = None,
 ) -> None:
-    """Save what a tablet sends, for `decode`, `replay` or a bug report.
+    """Save what a tablet sends, to decode or replay later.
 
-    A recording holds whatever is written on the pad, so draw lines, not a real signature. Stop the
-    daemon first: most pads can have only one reader.
+    A recording holds whatever is written on the pad, so for a bug report draw lines, not a real
+    signature. Stop the daemon first: most pads can have only one reader.
 
     Example: sigcapture record --serial /dev/ttyUSB0:isdv4 pad.rec
     """
     import asyncio
-    import os
     import signal
     from contextlib import suppress
 
@@ -49,6 +48,7 @@ def command(
     from sigcapture.protocols import load_profile
     from sigcapture.protocols.profile import Line
     from sigcapture.transports.recorder import Recorder, choose
+    from sigcapture.transports.serial import port_and_profile
     from sigcapture.transports.settings import UsbSettings
 
     if file.exists():
@@ -75,9 +75,7 @@ def command(
     if serial is None:
         job = recorder.usb(choose(device, settings))
     else:
-        # The names under /dev/serial/by-path have colons of their own.
-        whole = os.path.exists(serial) or ":" not in serial
-        port, _, name = (serial, "", "") if whole else serial.rpartition(":")
+        port, name = port_and_profile(serial)
         profile = load_profile(name) if name else None
         job = recorder.serial(port, profile.line if profile else line, profile, greeting)
 

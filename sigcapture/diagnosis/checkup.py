@@ -13,6 +13,7 @@ from sigcapture.diagnosis.serial import PortCheck
 from sigcapture.errors import ConfigurationError
 from sigcapture.locations import SYSTEM_USER, find_socket
 from sigcapture.transports.discovery import discover, has_libusb
+from sigcapture.transports.serial import port_and_profile
 
 
 def check(
@@ -46,7 +47,7 @@ def check(
     for port in (where for where in troubles if where.startswith("/")):
         ports.setdefault(port, None)
     if serial:
-        ports = dict(map(_port_and_profile, serial))
+        ports = dict(map(port_and_profile, serial))
     for port, profile in ports.items():
         if os.path.realpath(port) in connected:
             continue
@@ -66,9 +67,3 @@ def check(
         where = SYSTEM_CONFIG if daemon.is_service else "the configuration"
         text = f"no USB tablet is there to claim, and {where} names no serial port"
         yield problem("pads", text, "plug one in, or: sigcapture doctor --serial /dev/ttyS0")
-
-
-def _port_and_profile(entry: str) -> tuple[str, str | None]:
-    # Names under /dev/serial/by-path hold colons.
-    port, _, profile = entry.rpartition(":")
-    return (entry, None) if os.path.lexists(entry) or not port else (port, profile)

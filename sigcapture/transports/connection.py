@@ -135,8 +135,3 @@ async def connect(found: Found) -> AsyncIterator[HidConnection | EvdevConnection
                 await connection.close()
     except OSError as error:
         raise DeviceFault(explain(error)) from None
-
-
-def pointers_to_hold(found: Found) -> list[str]:
-    """libusb leaves the kernel no nodes, and an evdev connection holds its own."""
-    return [] if found.transport == "pyusb" else [n for n in found.pointers if n != found.node]

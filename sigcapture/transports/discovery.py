@@ -5,12 +5,11 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pyudev
-import usb.backend.libusb1
 
 from sigcapture.errors import ConfigurationError
 from sigcapture.protocols import stu, uclogic
@@ -48,8 +47,6 @@ class Found:
     usb_node: str = ""
     other_nodes: tuple[str, ...] = ()
     """A UC-Logic tablet describes a pen on several interfaces, and its mode picks one."""
-    pointers: tuple[str, ...] = ()
-    """Event nodes through which it would move the desktop's pointer."""
 
 
 @dataclass
@@ -62,25 +59,45 @@ class _Parts:
 
 @cache
 def has_libusb() -> bool:
+    import usb.backend.libusb1
+
     return usb.backend.libusb1.get_backend() is not None
 
 
 @cache
-def _udev() -> Any:
+def udev() -> Any:
     """Kept, since pyudev starts another program to find its library each time one is made."""
     return pyudev.Context()
 
 
-def _text(device: Any, name: str) -> str:
+def _read(path: Path) -> str:
     with suppress(OSError):
-        return Path(device.sys_path, name).read_text(errors="replace").strip()
+        return path.read_text(errors="replace").strip()
     return ""
 
 
-def _bitmap(event: Any, name: str) -> set[int]:
-    words = reversed(_text(event.parent, name).split())
+def _text(device: Any, name: str) -> str:
+    return _read(Path(device.sys_path, name))
+
+
+def _bitmap(event: str | Path, name: str) -> set[int]:
+    words = reversed(_read(Path(event).parent / name).split())
     bits = sum(int(word, 16) << index * _WORD_BITS for index, word in enumerate(words))
     return {code for code in range(bits.bit_length()) if bits >> code & 1}
+
+
+def pointers_of(place: str) -> list[Path]:
+    """The event devices, in sysfs, through which a tablet would now move the desktop's pointer."""
+    folders = (Path(folder) for folder, _, _ in os.walk(place))
+    return [
+        event
+        for event in folders
+        if event.name.startswith("event")
+        and (
+            ABS_X in _bitmap(event, "capabilities/abs")
+            or _REL_X in _bitmap(event, "capabilities/rel")
+        )
+    ]
 
 
 def _owner(device: Any) -> Any:
@@ -170,9 +187,10 @@ def _hidraw_way(parts: _Parts, base: Found) -> Iterator[tuple[Found, bool]]:
 
 def _evdev_way(parts: _Parts, base: Found) -> Iterator[tuple[Found, bool]]:
     for event in parts.events:
-        if is_pen(_bitmap(event, "capabilities/abs"), _bitmap(event, "capabilities/key")):
+        has = partial(_bitmap, event.sys_path)
+        if is_pen(has("capabilities/abs"), has("capabilities/key")):
             way = replace(base, profile="evdev", transport="evdev", instance=event.sys_path)
-            yield replace(way, node=event.device_node), _PROP_DIRECT in _bitmap(event, "properties")
+            yield replace(way, node=event.device_node), _PROP_DIRECT in has("properties")
             return
 
 
@@ -210,15 +228,7 @@ def _obstacle(way: Found) -> str:
 
 def _choose(place: str, parts: _Parts, settings: UsbSettings) -> Found | None:
     stable, usb_id, name = _identity(parts)
-    pointers = tuple(
-        event.device_node
-        for event in parts.events
-        if ABS_X in _bitmap(event, "capabilities/abs")
-        or _REL_X in _bitmap(event, "capabilities/rel")
-    )
-    base = Found(
-        stable, name, usb_id, "", "", "", place=place, usb_node=parts.usb_node, pointers=pointers
-    )
+    base = Found(stable, name, usb_id, "", "", "", place=place, usb_node=parts.usb_node)
     ways, display = _ways(parts, base, settings.transport)
     if not ways:
         return None
@@ -234,7 +244,7 @@ def _choose(place: str, parts: _Parts, settings: UsbSettings) -> Found | None:
 def discover(settings: UsbSettings | None = None) -> list[Found]:
     """Every tablet, claimed or not, once. Empty where there is no libudev."""
     try:
-        context = _udev()
+        context = udev()
     except ImportError:
         return []
     found = []

@@ -1,12 +1,10 @@
-"""Event nodes: reading a pen through the kernel's driver, and keeping it from the desktop."""
+"""Event nodes: reading a pen through the kernel's driver."""
 
-import errno
 import fcntl
-import logging
 import os
 import struct
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import evdev
@@ -18,34 +16,10 @@ from sigcapture.transports.discovery import Found
 from sigcapture.transports.links import Deliver
 from sigcapture.transports.waiting import read_until_error
 
-log = logging.getLogger(__name__)
-
 _EVENT = struct.Struct("llHHi")
-_EVIOCGRAB, _EVIOCSCLOCKID = 0x4004_4590, 0x4004_45A0
+_EVIOCSCLOCKID = 0x4004_45A0
 _AXES = (events.ABS_X, events.ABS_Y, events.ABS_PRESSURE)
 _END_OF_FRAME = (EV_SYN, SYN_REPORT, 0)
-
-
-class Grabs:
-    """Holds a tablet's pointer nodes, so that a signature clicks nothing on the till's screen."""
-
-    def __init__(self) -> None:
-        self._held: dict[str, int] = {}
-
-    def hold(self, nodes: Iterable[str]) -> None:
-        wanted = set(nodes)
-        for node in self._held.keys() - wanted:
-            os.close(self._held.pop(node))
-        for node in wanted - self._held.keys():
-            try:
-                self._held[node] = os.open(node, os.O_RDONLY | os.O_NONBLOCK)
-                fcntl.ioctl(self._held[node], _EVIOCGRAB, 1)
-            except OSError as error:
-                if error.errno not in (errno.ENOENT, errno.ENODEV, errno.EBUSY):
-                    log.warning("the pen may also click on the desktop: %s", error)
-
-    def close(self) -> None:
-        self.hold(())
 
 
 class EvdevConnection:
@@ -61,9 +35,6 @@ class EvdevConnection:
             axes={code: Axis(each.min, each.max, each.resolution) for code, each in limits.items()},
             keys=frozenset(capabilities[EV_KEY]),
         )
-
-    def switch(self) -> None:
-        """The kernel's driver keeps the tablet in its mode."""
 
     def _state(self) -> list[Event]:
         down = self._device.active_keys()

@@ -12,9 +12,9 @@ from sigcapture.protocols.profile import Line
 from sigcapture.protocols.sources import AnySource, SerialSource
 from sigcapture.recordings.native import Writer
 from sigcapture.transports import serial
-from sigcapture.transports.connection import connect, pointers_to_hold
+from sigcapture.transports.connection import connect
 from sigcapture.transports.discovery import Found, discover
-from sigcapture.transports.evdev import Grabs
+from sigcapture.transports.grabs import pointers_held
 from sigcapture.transports.settings import UsbSettings
 
 _SYNC_SECONDS = 1.0
@@ -43,10 +43,8 @@ class Recorder:
             await self._save(source, listen)
 
     async def usb(self, found: Found) -> None:
-        with closing(Grabs()) as grabs:
-            grabs.hold(pointers_to_hold(found))
-            async with connect(found) as connection:
-                await self._save(connection.source, lambda writer: connection.listen(writer.write))
+        async with connect(found) as connection, pointers_held(found):
+            await self._save(connection.source, lambda writer: connection.listen(writer.write))
 
     async def _save(self, source: AnySource, listen: Callable[[Writer], Awaitable[None]]) -> None:
         with closing(Writer(self._path, source)) as writer:

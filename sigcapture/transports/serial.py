@@ -24,6 +24,12 @@ _FIRST_RETRY, _LAST_RETRY = 0.2, 10.0
 _MAX_ANSWER = 4096
 
 
+def port_and_profile(entry: str) -> tuple[str, str | None]:
+    """Splits PORT[:PROFILE]. Names under /dev/serial/by-path hold colons of their own."""
+    port, _, profile = entry.rpartition(":")
+    return (entry, None) if os.path.lexists(entry) or not port else (port, profile)
+
+
 @contextmanager
 def open_port(port: str, line: Line) -> Iterator[serial.Serial]:
     """Opens the port for this process alone. Failures, then or later, become DeviceFault."""
@@ -140,8 +146,11 @@ async def _stream(pads: Pads, port: str, link: serial.Serial, profile: Profile) 
         pump.close(reason)
 
 
-async def serve(pads: Pads, port: str, profile: str) -> None:
-    """Keeps the tablet on `port` attached whenever it is there, until cancelled."""
+async def serve(pads: Pads, port: str, profile: str, tried: asyncio.Event) -> None:
+    """Keeps the tablet on `port` attached whenever it is there, until cancelled.
+
+    Sets `tried` once the pad is attached, or its problem reported.
+    """
     described = load_profile(profile)
     delay = _FIRST_RETRY
     try:
@@ -150,9 +159,11 @@ async def serve(pads: Pads, port: str, profile: str) -> None:
                 with open_port(port, described.line) as link:
                     started = await start(link, described)
                     delay = _FIRST_RETRY
+                    tried.set()
                     await _stream(pads, port, link, started)
             except DeviceFault as fault:
                 report(pads, port, str(fault))
+                tried.set()
             if may_open(port):
                 # Nothing signals that a pad was switched on, or that a busy port is free.
                 await asyncio.sleep(delay)

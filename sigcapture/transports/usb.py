@@ -2,24 +2,16 @@
 
 import asyncio
 import logging
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
 
 import pyudev
 
-from sigcapture.errors import DeviceFault, SigcaptureError
+from sigcapture.errors import SigcaptureError
 from sigcapture.pads import Pads
-from sigcapture.protocols.registry import decoder_for
-from sigcapture.protocols.reports import ReportDecoder
-from sigcapture.transports.connection import HidConnection, connect, explain, pointers_to_hold
-from sigcapture.transports.discovery import SUBSYSTEMS, Found, discover
-from sigcapture.transports.evdev import Grabs
-from sigcapture.transports.pump import Pump
+from sigcapture.transports.discovery import SUBSYSTEMS, Found, discover, udev
 from sigcapture.transports.settings import UsbSettings
 from sigcapture.transports.waiting import report
 
@@ -30,44 +22,11 @@ _SETTLE = 0.4
 _FIRST_RETRY, _LAST_RETRY = 0.5, 30.0
 
 
-async def stream(pads: Pads, found: Found) -> None:
-    """Keeps one tablet attached until it fails, which raises DeviceFault."""
-    async with connect(found) as connection:
-        decoder: Any = decoder_for(connection.source)
-        if decoder is None:
-            raise DeviceFault("it describes no pen; `sigcapture record` saves what it sends")
-        screen = connection.screen
-        pad = pads.attach(
-            decoder.device(found.id, found.name, found.transport, screen=bool(screen)), screen
-        )
-        pads.problems.pop(found.id, None)
-        pump = Pump(decoder, pad, partial(screen.feed, pad) if screen else None)
-        has_modes = isinstance(decoder, ReportDecoder)
-        if isinstance(connection, HidConnection) and decoder.was_switched and not screen:
-            # Not while the pen is there: a switch may cost samples, and the tablet is awake.
-            pad.on_listen = lambda: connection.wake() if decoder.deadline == math.inf else None
-
-        def deliver(data: list[Any], now: float) -> None:
-            pump.push(decoder.feed(data, now))
-            if has_modes and decoder.unswitched:
-                decoder.unswitched = False
-                connection.switch()
-
-        reason = "the pad was unplugged, or the daemon is stopping"
-        try:
-            await connection.listen(deliver)
-        except OSError as error:
-            reason = explain(error)
-            raise
-        finally:
-            pump.close(reason)
-
-
 @dataclass
 class _Claim:
     found: Found
     task: "asyncio.Task[None]"
-    grabs: Grabs
+    tried: asyncio.Event
 
     def outlives(self, now: Found | None) -> bool:
         if self.task.done():
@@ -80,7 +39,6 @@ class _Claim:
     async def end(self) -> None:
         self.task.cancel()
         await asyncio.wait([self.task])
-        self.grabs.close()
 
 
 class _Claims:
@@ -98,11 +56,10 @@ class _Claims:
                 await claim.end()
                 del self._claims[place]
         for place, found in present.items():
-            if place not in self._claims and not found.refusal:
+            if place in self._claims:
+                continue
+            if not found.refusal:
                 self._claim(found)
-            if claim_now := self._claims.get(place):
-                if claim_now.found.transport != "pyusb":
-                    claim_now.grabs.hold(pointers_to_hold(found))
             elif found.wanted:
                 report(self._pads, found.id, found.refusal)
             elif found.id not in self._mentioned:
@@ -113,6 +70,10 @@ class _Claims:
             self._delays.pop(gone, None)
         self._mentioned = ids
 
+    async def tried(self) -> None:
+        for claim in self._claims.values():
+            await claim.tried.wait()
+
     async def close(self) -> None:
         await asyncio.gather(*(claim.end() for claim in self._claims.values()))
 
@@ -120,18 +81,25 @@ class _Claims:
         # Some makers give every unit of a model the same serial number.
         if any(claim.found.id == found.id for claim in self._claims.values()):
             found = replace(found, id=f"{found.id}@{os.path.basename(found.place)}")
-        self._claims[found.place] = _Claim(found, asyncio.create_task(self._run(found)), Grabs())
+        tried = asyncio.Event()
+        self._claims[found.place] = _Claim(
+            found, asyncio.create_task(self._run(found, tried)), tried
+        )
 
-    async def _run(self, found: Found) -> None:
+    async def _run(self, found: Found, tried: asyncio.Event) -> None:
         loop = asyncio.get_running_loop()
         began = loop.time()
         try:
-            await stream(self._pads, found)
+            # A till with only a serial pad need not load pyusb and evdev.
+            from sigcapture.transports.streaming import stream
+
+            await stream(self._pads, found, tried)
         except SigcaptureError as error:
             report(self._pads, found.id, str(error))
         except Exception:
             log.exception("the driver of %s failed", found.id)
             report(self._pads, found.id, "its driver failed; the log has more")
+        tried.set()
         delay = self._delays.get(found.id, _FIRST_RETRY)
         delay = _FIRST_RETRY if loop.time() - began > _LAST_RETRY else delay
         self._delays[found.id] = min(2 * delay, _LAST_RETRY)
@@ -145,7 +113,7 @@ def _hot_plug(changed: asyncio.Event) -> Iterator[None]:
     try:
         # With no udev daemon to pass them on, as in a container, the kernel's own events must do.
         sender = "udev" if os.path.exists("/run/udev/control") else "kernel"
-        monitor = pyudev.Monitor.from_netlink(pyudev.Context(), sender)
+        monitor = pyudev.Monitor.from_netlink(udev(), sender)
         for subsystem in SUBSYSTEMS:
             monitor.filter_by(subsystem)
         monitor.start()
@@ -167,15 +135,19 @@ def _hot_plug(changed: asyncio.Event) -> Iterator[None]:
         loop.remove_reader(monitor.fileno())
 
 
-async def serve(pads: Pads, settings: UsbSettings) -> None:
-    """Keeps every tablet that the settings allow attached, until cancelled."""
-    if not settings.enabled:
-        return
+async def serve(pads: Pads, settings: UsbSettings, tried: asyncio.Event) -> None:
+    """Keeps every tablet that the settings allow attached, until cancelled.
+
+    Sets `tried` once each tablet that was there at the start is attached, or its problem reported.
+    """
     claims = _Claims(pads)
     try:
         with _hot_plug(claims.changed):
             while True:
                 await claims.update(await asyncio.to_thread(discover, settings))
+                if not tried.is_set():
+                    await claims.tried()
+                    tried.set()
                 await claims.changed.wait()
                 for _ in range(10):
                     claims.changed.clear()

@@ -5,7 +5,7 @@ import ctypes
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sigcapture.pads import Pads
@@ -68,6 +68,22 @@ def _watching(path: Path) -> Iterator[int | None]:
         yield fd if all(watched) else None
     finally:
         os.close(fd)
+
+
+@contextmanager
+def calling_on_change(folder: Path, callback: Callable[[], None]) -> Iterator[None]:
+    """Calls back from the loop whenever a file in `folder` appears, or its permissions change."""
+    loop = asyncio.get_running_loop()
+
+    def changed(fd: int) -> None:
+        os.read(fd, 65536)
+        callback()
+
+    with _watching(folder / "any") as fd, ExitStack() as undo:
+        if fd is not None:
+            loop.add_reader(fd, changed, fd)
+            undo.callback(loop.remove_reader, fd)
+        yield
 
 
 def may_open(path: str) -> bool:

@@ -34,7 +34,7 @@ def assert_is_creep(points, count):
 @asynccontextmanager
 async def serving(**settings):
     pads = Pads()
-    task = asyncio.create_task(usb.serve(pads, UsbSettings(**settings)))
+    task = asyncio.create_task(usb.serve(pads, UsbSettings(**settings), asyncio.Event()))
     try:
         yield pads
     finally:
@@ -113,6 +113,20 @@ def test_libusb_switches_the_mode_and_does_so_again_after_a_reset(model):
 
     with UsbPad(model) as tablet:
         asyncio.run(check(tablet))
+
+
+def test_a_pointer_that_was_busy_is_grabbed_when_a_client_listens():
+    async def check(tablet, desktop):
+        desktop.grab()
+        async with serving(transport="hidraw") as pads:
+            pad = await only_pad(pads, tablet)
+            desktop.ungrab()
+            pad.listen(lambda: None)
+            await written(pad, tablet, creep(20))
+            assert desktop.read_one() is None
+
+    with UsbPad("wp4030u") as tablet, kernel_pen(tablet) as desktop:
+        asyncio.run(check(tablet, desktop))
 
 
 @pytest.mark.parametrize("model", ["dtus", "hid-display"])

@@ -134,6 +134,7 @@ def test_postgresql_and_a_credential_get_through_the_sandbox(client):
         run("sigcapture", "install")
         assert "IPAddressAllow=127.0.0.1\n" in DATABASE_DROP_IN.read_text()
         client.enroll("bob", [Writer(1).sign(seed) for seed in range(5)])
+        run("sigcapture", "store", "backup", "/root/chain.backup")
         store = client.status().store
         assert (store.engine, store.signers) == ("postgresql", 1)
         assert f"/run/credentials/{SERVICE}" in Path("/proc", unit("MainPID"), "mounts").read_text()

@@ -5,12 +5,14 @@ import select
 import time
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import pytest
 from evdev import ecodes
 
 import sigverify
 from firmware_sim import Faults, UsbPad, tap, trace
+from sigcapture.client import Client
 from sigcapture.errors import DeviceFault
 from sigcapture.installation.places import SERVICE
 from sigverify.synthesis import Writer
@@ -102,15 +104,35 @@ def test_the_screen_prompts_and_its_buttons_work(client, model):
         assert not stu.refused
 
 
+@pytest.fixture(params=["prompt udev", "late udev"])
+def udev(request):
+    """A late one hands over the event nodes well after hidraw, as it may on a busy till."""
+    rule = Path("/run/udev/rules.d/00-late.rules")
+    if request.param == "late udev":
+        rule.parent.mkdir(exist_ok=True)
+        rule.write_text('ACTION=="add", KERNEL=="event*", PROGRAM="/bin/sleep 4"\n')
+    run("udevadm", "control", "--reload")
+    yield
+    rule.unlink(missing_ok=True)
+    run("udevadm", "control", "--reload")
+    run("udevadm", "settle")
+
+
 @pytest.mark.parametrize("model", ["intuos4", "wp4030u", "hid-pen"])
-def test_signing_does_not_click(client, model):
+def test_signing_does_not_click(client, udev, model):
     with (
         plugged(client, model) as (pad, device),
         closing(machine.pen_node(pad.tablet.vendor, pad.tablet.product)) as desktop,
     ):
-        time.sleep(2)  # Pointer nodes that appear after the pen's own are held by the next scan.
         assert_captures_exactly(client, pad, device)
         assert not select.select([desktop], [], [], 0)[0]
+
+
+def test_the_first_client_after_a_restart_finds_the_tablet(client):
+    with plugged(client, "intuos4") as (_, device):
+        run("systemctl", "restart", SERVICE)
+        with Client(timeout=600) as first:
+            assert device in first.devices()
 
 
 @pytest.mark.parametrize("model", ["intuos4", "uclogic-v2"])

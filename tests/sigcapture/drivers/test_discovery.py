@@ -1,13 +1,15 @@
 """The choice of transport, and hot-plug, on a made-up sysfs. tests/kernel has the real one."""
 
 import asyncio
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from sigcapture.errors import DeviceFault
 from sigcapture.pads import Pads
-from sigcapture.transports import discovery, usb
+from sigcapture.transports import discovery, streaming, usb
 from sigcapture.transports.settings import UsbSettings
 from tests.sigcapture.drivers.packets import HID_PEN
 
@@ -56,7 +58,7 @@ class Sysfs:
 @pytest.fixture
 def sysfs(tmp_path, monkeypatch):
     tree = Sysfs(tmp_path)
-    monkeypatch.setattr(discovery, "_udev", lambda: tree)
+    monkeypatch.setattr(discovery, "udev", lambda: tree)
     monkeypatch.setattr(discovery, "may_open", lambda _: True)
     monkeypatch.setattr(
         discovery, "_obstacle", lambda way: "denied" * (way.transport in tree.denied)
@@ -83,7 +85,7 @@ def test_a_tablet_appears_once_by_its_best_transport(
     sysfs.plug("046d:c31c", [KEYBOARD], port="1-3")
     (found,) = discovery.discover()
     assert (found.id, found.transport, found.node) == (f"usb:{usb_id}@1-2", transport, node)
-    assert len(found.pointers) == sum(descriptor != KEYBOARD for descriptor in descriptors)
+    assert len(discovery.pointers_of(found.place)) == len(descriptors) - descriptors.count(KEYBOARD)
 
 
 def test_a_tablet_that_arrives_between_two_listings_has_its_usual_id(sysfs):
@@ -114,10 +116,30 @@ def test_a_display_is_claimed_only_when_configured(sysfs, usb_id, descriptor, na
     assert not discovery.discover(UsbSettings(displays=(usb_id.upper(),)))[0].refusal
 
 
+def test_the_start_waits_for_the_tablets_that_are_plugged_in(sysfs, monkeypatch):
+    async def stream(pads, found, attached):
+        for _ in range(10):
+            await asyncio.sleep(0)
+        raise DeviceFault("it is mute")
+
+    async def check():
+        task = asyncio.create_task(
+            usb.serve(pads := Pads(), UsbSettings(), tried := asyncio.Event())
+        )
+        await tried.wait()
+        assert list(pads.problems.values()) == ["it is mute"]
+        task.cancel()
+
+    sysfs.plug("1234:5678", [HID_PEN])
+    monkeypatch.setattr(streaming, "stream", stream)
+    monkeypatch.setattr(usb, "_hot_plug", nullcontext)
+    asyncio.run(check())
+
+
 def test_claims_follow_the_tablets_and_leave_no_ghost(sysfs, monkeypatch):
     running = set()
 
-    async def stream(pads, found):
+    async def stream(pads, found, attached):
         running.add(found.id)
         try:
             await asyncio.Future()
@@ -142,6 +164,5 @@ def test_claims_follow_the_tablets_and_leave_no_ghost(sysfs, monkeypatch):
         sysfs.devices.clear()
         assert (await claimed(), pads.problems) == ([], {})
 
-    monkeypatch.setattr(usb, "stream", stream)
-    monkeypatch.setattr(usb, "pointers_to_hold", lambda _: [])
+    monkeypatch.setattr(streaming, "stream", stream)
     asyncio.run(check())

@@ -18,7 +18,7 @@ from sigcapture.errors import DeviceFault
 from sigcapture.pads import Button, Pads
 from sigcapture.transports import links
 from sigcapture.transports.discovery import Found
-from sigcapture.transports.usb import stream
+from sigcapture.transports.streaming import stream
 from tests.sigcapture.drivers.packets import ink, states, until
 
 LINE = [Pen(20 + i / 4, 20, True, 0.5) for i in range(20)]
@@ -113,7 +113,9 @@ def with_pad(model, monkeypatch, check):
     async def run(cable):
         usb_id = f"{cable.tablet.vendor:04x}:{cable.tablet.product:04x}"
         pads = Pads()
-        task = asyncio.create_task(stream(pads, Found("id", model, usb_id, "", "pyusb", "node")))
+        task = asyncio.create_task(
+            stream(pads, Found("id", model, usb_id, "", "pyusb", "node"), asyncio.Event())
+        )
         try:
             await until(lambda: list(pads) or (task.done() and task.result()))
             assert not cable.kernel_has_it

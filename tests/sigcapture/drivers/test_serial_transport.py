@@ -27,7 +27,7 @@ LINE = [Pen(30 + i / 4, 30, True, 0.5) for i in range(40)]
 @asynccontextmanager
 async def serving(port, profile):
     pads = Pads()
-    task = asyncio.create_task(serial.serve(pads, str(port), profile))
+    task = asyncio.create_task(serial.serve(pads, str(port), profile, asyncio.Event()))
     try:
         yield pads
     finally:
