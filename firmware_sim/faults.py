@@ -50,12 +50,14 @@ class Faults:
     @classmethod
     def parse(cls, settings: Iterable[str]) -> Self:
         """From words such as `mute`, `noise=0.05` and `stall=1,1.5`. Raises ValueError."""
-        known = [field.name for field in fields(cls)]
+        known = {field.name: field.type for field in fields(cls)}
         values: dict[str, object] = {}
         for setting in settings:
             name, _, value = setting.partition("=")
             if (name := name.replace("-", "_")) not in known:
                 raise ValueError(f"there is no fault {name!r}; there are: {', '.join(known)}")
+            if not value and known[name] is not bool:
+                raise ValueError(f"{name} needs a value, as in noise=0.02 or stall=1,1.5")
             values[name] = value.split(",") if "," in value else value or True
         try:
             return msgspec.convert(values, cls, strict=False)

@@ -28,7 +28,9 @@ def command(
     socket: Socket = None,
     as_json: Json = False,
 ) -> None:
-    """Says why a pad does not work, and what to type to mend it. Exits with 2 on a problem.
+    """Find out why a pad does not work, and how to mend it.
+
+    Exits with 2 on a problem.
 
     \b
     Example:

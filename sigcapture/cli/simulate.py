@@ -51,10 +51,11 @@ def command(
     list_models: Annotated[bool, typer.Option("--list", help="List the tablets.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print one JSON event a line.")] = False,
 ) -> None:
-    """Starts a simulated pad, prints its port, and signs at each line of standard input.
+    """Start a simulated pad.
 
-    A line is empty or `sign`, `forge`, the path of a signature file, `unplug`, `replug` or
-    `quit`. The pad stays plugged in after the input ends, until it is interrupted.
+    It prints its port, then obeys each line of standard input: empty or `sign`, `forge`, the path
+    of a signature file, `unplug`, `replug` or `quit`. The pad stays plugged in after the input
+    ends, until it is interrupted.
 
     \b
     Example:

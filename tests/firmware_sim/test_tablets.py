@@ -113,6 +113,12 @@ def test_a_gap_in_time_is_a_lift(hover):
 def test_faults_from_words():
     parsed = Faults.parse(["noise=0.1", "stall=1,1.5", "never-leaves"])
     assert parsed == Faults(noise=0.1, stall=(1, 1.5), never_leaves=True)
-    for wrong, said in ("nose=1", "there are: noise"), ("drop=2", "drop"), ("stall=1", "stall"):
+    wrongs = {
+        "nose=1": "there are: noise",
+        "drop=2": "drop",
+        "stall=1": "stall",
+        "noise": "a value",
+    }
+    for wrong, said in wrongs.items():
         with pytest.raises(ValueError, match=said):
             Faults.parse([wrong])
