@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import uuid
@@ -15,25 +16,28 @@ ENGINES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.postgres)]
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, parent=None):
         found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
         if not found[-1]:
             give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             give_up("PostgreSQL is not installed")
         self._programs = Path(found[-1]).parent
-        self.folder = Path(tempfile.mkdtemp(prefix="sigcapture-pg-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="sigcapture-pg-", dir=parent))
+        self._url = f"postgresql://till@/postgres?host={self.folder}"
         self._user = "postgres" if os.geteuid() == 0 else None  # The server refuses to be root.
         if self._user:
             shutil.chown(self.folder, self._user)
-        self._run("initdb", "-D", "data", "-U", "till", "-A", "trust", "-E", "UTF8", "--no-sync")
+        access = "--auth-local=trust", "--auth-host=scram-sha-256"
+        self._run("initdb", "-D", "data", "-U", "till", *access, "-E", "UTF8", "--no-sync")
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
         subprocess.run(command, cwd=self.folder, user=self._user, check=True, capture_output=True)
 
-    def start(self):
-        # Only the server is ever crashed, never the machine, so it need not wait for the disk.
-        options = f"-c listen_addresses= -c fsync=off -k {self.folder}"
+    def start(self, **settings):
+        # Most tests crash only the server, not the machine, so it need not wait for the disk.
+        settings = {"listen_addresses": "", "fsync": "off"} | settings
+        options = " ".join([f"-k {self.folder}", *(f"-c {k}={v}" for k, v in settings.items())])
         self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):
@@ -42,9 +46,29 @@ class Cluster:
 
     def new_database(self):
         """A schema of its own, which is far quicker to make than a database."""
-        name, url = f"shop_{uuid.uuid4().hex}", f"postgresql://till@/postgres?host={self.folder}"
-        self._run("psql", url, "-c", f"CREATE SCHEMA {name}")
-        return f"{url}&options=-csearch_path%3D{name}"
+        name = f"shop_{uuid.uuid4().hex}"
+        self._run("psql", self._url, "-c", f"CREATE SCHEMA {name}")
+        return f"{self._url}&options=-csearch_path%3D{name}"
+
+    @contextmanager
+    def on_loopback(self, password, **settings):
+        """Yields the TCP port. Every other test meets the server on its Unix socket."""
+        self._run("psql", self._url, "-c", f"ALTER ROLE till PASSWORD '{password}'")
+        with socket.create_server(("127.0.0.1", 0)) as vacant:
+            port = vacant.getsockname()[1]
+        with self.down():
+            self.start(listen_addresses="127.0.0.1", port=port, **settings)
+            try:
+                yield port
+            finally:
+                self.stop()
+
+    def give(self, name, data):
+        """A private file of the server's."""
+        (path := self.folder / name).touch(0o600)
+        path.write_bytes(data)
+        shutil.chown(path, self.folder.stat().st_uid)
+        return path
 
     @contextmanager
     def down(self):

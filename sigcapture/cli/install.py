@@ -20,10 +20,10 @@ def command(
         bool, typer.Option("--uninstall", "--undo", help="Remove the service, but keep its data.")
     ] = False,
 ) -> None:
-    """Installs the daemon as a system service, or upgrades it. Needs root, but no network.
+    """Install the daemon as a system service, or upgrade it.
 
-    Run it again after a change to the configuration: it checks the file, lets the service reach
-    the serial ports and database named there, and restarts it.
+    Needs root, but no network. Run it again after a change to the configuration: it checks the
+    file, lets the service reach the serial ports and database named there, and restarts it.
 
     \b
     Example:

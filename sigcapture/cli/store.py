@@ -1,6 +1,7 @@
 """`sigcapture store`: work on the store's own files, whether or not a daemon is running."""
 
 import getpass
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
+from sigcapture.signers.records import counted
 from sigverify.commandline import EXIT_ERROR
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 command = typer.Typer(
     no_args_is_help=True,
-    help="Backs up, restores and re-encrypts the signer store. Needs access to its files.\n\n"
+    help="Back up, restore and re-encrypt the signer store.\n\nNeeds access to its files.\n\n"
     "Example: sudo sigcapture store backup signers.backup",
 )
 
@@ -30,13 +32,18 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _settings(config: Path | None, state: Path | None, key_file: Path | None) -> "Config":
-    from sigcapture.config import load_config
+    from sigcapture.config import SYSTEM_STATE, load_config
+    from sigcapture.installation.places import CREDENTIALS
 
     settings = load_config(config)
+    state = state or Path(settings.state)
+    if state.is_relative_to(SYSTEM_STATE) and os.access(CREDENTIALS, os.X_OK):
+        # The keys that the running service has, rather than a file that it no longer reads.
+        os.environ.setdefault("CREDENTIALS_DIRECTORY", str(CREDENTIALS))
     store = settings.store
     if key_file:
         store = msgspec.structs.replace(store, key_file=str(key_file))
-    return msgspec.structs.replace(settings, state=str(state or settings.state), store=store)
+    return msgspec.structs.replace(settings, state=str(state), store=store)
 
 
 @contextmanager
@@ -70,7 +77,7 @@ def backup(
     key_file: KeyPath = None,
     as_json: Json = False,
 ) -> None:
-    """Writes an encrypted copy of the store. The keys are not in it.
+    """Write an encrypted copy of the store, without its keys.
 
     Example: sigcapture store backup monday.backup
     """
@@ -78,7 +85,9 @@ def backup(
 
     with _working(_settings(config, state, key_file), "Backing up") as (store, progress):
         copied = backup(store, file, getpass.getuser(), progress)
-    text = f"Saved {copied.signers} signers in {file}. Restoring it needs {store.key_file.path}."
+    text = (
+        f"Saved {counted(copied.signers, 'signer')} in {file}. Restoring it needs the store's key."
+    )
     _report(copied, text, as_json, copied.damaged)
 
 
@@ -92,7 +101,9 @@ def restore(
     key_file: KeyPath = None,
     as_json: Json = False,
 ) -> None:
-    """Makes the store what it was at a backup. Put the backup's key file in place first.
+    """Make the store what it was at a backup.
+
+    Put the backup's key file in place first.
 
     Example: sigcapture store restore monday.backup
     """
@@ -102,7 +113,7 @@ def restore(
     Path(settings.state).mkdir(mode=0o700, parents=True, exist_ok=True)
     with _working(settings, "Restoring") as (store, progress):
         copied = restore(store, file, getpass.getuser(), progress, replace=replace, salvage=salvage)
-    _report(copied, f"Restored {copied.signers} signers.", as_json, copied.damaged)
+    _report(copied, f"Restored {counted(copied.signers, 'signer')}.", as_json, copied.damaged)
 
 
 @command.command()
@@ -113,13 +124,14 @@ def add_key(
     key_file: KeyPath = None,
     as_json: Json = False,
 ) -> None:
-    """Adds a random key to a key file, making the file if need be.
+    """Add a random key to a key file, making it if need be.
 
     New cards take the newest card key at once. The store takes its newest at `rotate`.
 
     Example: sigcapture store add-key --cards
     """
     from sigcapture.signers.keys import CARD_KEYS, STORE_KEY, KeyFile
+    from sigcapture.signers.rotation import require_not_lost
 
     settings = _settings(config, state, None)
     name, configured = (
@@ -128,6 +140,9 @@ def add_key(
         else (STORE_KEY, settings.store.key_file)
     )
     keys = KeyFile(name, Path(settings.state), str(key_file) if key_file else configured)
+    if not key_file:
+        with _working(settings, "Checking") as (store, _):
+            require_not_lost(store, keys)
     keys.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     key_id = keys.add()
     text = f"Added key {key_id} to {keys.path}. Keep a copy, and give one to each till of a chain."
@@ -138,10 +153,10 @@ def add_key(
 def rotate(
     config: ConfigFile = None, state: State = None, key_file: KeyPath = None, as_json: Json = False
 ) -> None:
-    """Re-encrypts the store under a new key. Old keys stay in the file, for old backups.
+    """Re-encrypt the store under a new key.
 
-    With PostgreSQL, a credential or a key file of your own, run `add-key` first and give the file
-    to every daemon.
+    Old keys stay in the file, for old backups. With PostgreSQL, a credential or a key file of your
+    own, run `add-key` first and give the file to every daemon.
 
     Example: sigcapture store rotate
     """
@@ -151,7 +166,7 @@ def rotate(
     with _working(settings, "Re-encrypting") as (store, progress):
         alone = store.key_file.automatic and settings.store.url is None
         done = rotate(store, getpass.getuser(), progress, may_add_key=alone)
-    text = f"The store is under key {done.key}; {done.signers} signers were re-encrypted."
+    text = f"The store is under key {done.key}; re-encrypted {counted(done.signers, 'signer')}."
     if not (alone or done.signers):
         text += " For a newer key, run `sigcapture store add-key` first."
     _report(done, text, as_json, done.damaged)
@@ -161,7 +176,9 @@ def rotate(
 def retire_keys(
     config: ConfigFile = None, state: State = None, key_file: KeyPath = None, as_json: Json = False
 ) -> None:
-    """Removes the store's old keys from the key file. Backups made under them cannot be read.
+    """Remove the store's old keys from the key file.
+
+    Backups made under them can then no longer be read.
 
     Example: sigcapture store retire-keys
     """
@@ -169,14 +186,14 @@ def retire_keys(
 
     with _working(_settings(config, state, key_file), "Checking") as (store, progress):
         removed = retire_keys(store, progress)
-    _report({"removed": removed}, f"Removed {len(removed)} old keys.", as_json)
+    _report({"removed": removed}, f"Removed {counted(len(removed), 'old key')}.", as_json)
 
 
 @command.command()
 def rebuild(
     config: ConfigFile = None, state: State = None, key_file: KeyPath = None, as_json: Json = False
 ) -> None:
-    """Rebuilds, from references, each template that another model made.
+    """Rebuild each template that another model made.
 
     Otherwise the daemon does so at each signer's next attempt.
 
@@ -188,5 +205,5 @@ def rebuild(
     settings = _settings(config, state, key_file)
     with _working(settings, "Rebuilding") as (store, progress):
         rebuilt, failed = refresh_all(store, Verifiers(settings.policy.verifier), progress)
-    text = f"Rebuilt {rebuilt} templates."
+    text = f"Rebuilt {counted(rebuilt, 'template')}."
     _report({"rebuilt": rebuilt, "failed": failed}, text, as_json, failed)

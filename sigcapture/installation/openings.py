@@ -3,12 +3,15 @@
 import ipaddress
 import re
 from pathlib import Path
+from typing import Any
 
-from sigcapture.config import Config
+from sigcapture.config import SYSTEM_CONFIG, Config
 from sigcapture.errors import ConfigurationError
+from sigcapture.installation.places import HIDDEN
 from sigcapture.locations import SYSTEM_USER
 
 _HEADING = "# Written by `sigcapture install` from the configuration, and replaced when it runs.\n"
+_LIBPQ_FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl", "passfile")
 # No quotes or patterns: the name goes into a udev rule, where it must match itself alone.
 _PORT = re.compile(r"/dev/([\w#+.:=@/-]+)")
 
@@ -32,8 +35,7 @@ def database_drop_in(config: Config) -> str | None:
     """Lets the service reach the server's addresses; any address, if the URL has a host name."""
     if not config.store.url:
         return None
-    hosts = [host for host in _hosts(config.store.url) if host and host[0] not in "/@"]
-    if not hosts:
+    if not (hosts := _database(config.store.url)[0]):
         return None
     return (
         f"{_HEADING}[Unit]\nWants=network-online.target\nAfter=network-online.target\n\n"
@@ -42,16 +44,36 @@ def database_drop_in(config: Config) -> str | None:
     )
 
 
-def _hosts(url: str) -> list[str]:
+def require_visible_files(config: Config) -> None:
+    """The daemon starts without its database, so a hidden certificate would go unnoticed."""
+    files = {"store.key_file": config.store.key_file}
+    files["store.card_keys_file"] = config.store.card_keys_file
+    names = {"policy.verifier": config.policy.verifier or "", **config.serial_pads()}
+    files |= {setting: name for setting, name in names.items() if "/" in name}
+    if config.store.url:
+        given = _database(config.store.url)[1]
+        files |= {f"{name} in store.url": given.get(name) for name in _LIBPQ_FILES}
+    for setting, name in files.items():
+        if not name or name == "system":
+            continue
+        if not Path(name).is_absolute() or set(Path(name).resolve().parents) & set(HIDDEN):
+            raise ConfigurationError(
+                f"{setting}: the service cannot see {name}; put it in {SYSTEM_CONFIG.parent},"
+                " and give its whole path"
+            )
+
+
+def _database(url: str) -> tuple[list[str], dict[str, Any]]:
+    """Its network hosts, and all of libpq's parameters."""
     try:
-        from sigcapture.signers.postgres import parse_url
+        from sigcapture.signers.postgres import network_hosts, parse_url
     except ImportError:
         raise ConfigurationError(
             'store.url needs the postgres extra: `pip install ".[postgres]"` in a clone, then run'
             " that environment's `sigcapture install`"
         ) from None
     given = parse_url(url)
-    return str(given.get("hostaddr") or given.get("host", "")).split(",")
+    return network_hosts(given), given
 
 
 def _allowed(host: str) -> str:

@@ -6,10 +6,13 @@ RUNTIME = Path("/opt/sigcapture")
 CACHE = Path("/var/cache/sigcapture")
 COMMANDS = Path("/usr/local/bin")
 PROGRAMS = ("sigcapture", "sigverify")
+HIDDEN = tuple(map(Path, ("/home", "/root", "/run/user", "/tmp", "/var/tmp")))
+"""What the sandbox keeps from the service."""
 
 SERVICE, SOCKET = "sigcapture.service", "sigcapture.socket"
 UNITS = Path("/etc/systemd/system")
 DATABASE_DROP_IN = UNITS / f"{SERVICE}.d/10-database.conf"
+CREDENTIALS = Path("/run/credentials", SERVICE)
 USERS = Path("/etc/sysusers.d/sigcapture.conf")
 RULES = Path("/etc/udev/rules.d/70-sigcapture.rules")
 SERIAL_RULES = RULES.with_name("71-sigcapture-serial.rules")

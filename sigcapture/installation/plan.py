@@ -107,6 +107,7 @@ def _checked_config() -> Config:
         )
     for profile in config.serial_pads().values():
         load_profile(profile)
+    openings.require_visible_files(config)
     return config
 
 

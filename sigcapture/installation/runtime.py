@@ -20,7 +20,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from sigcapture.errors import ConfigurationError
-from sigcapture.installation.places import PROGRAMS, SHIPPED, SHIPPED_FILES
+from sigcapture.installation.places import HIDDEN, PROGRAMS, SHIPPED, SHIPPED_FILES
 from sigcapture.installation.tools import run
 
 OWN_PACKAGES = ("sigcapture", "sigverify", "firmware_sim")
@@ -28,7 +28,6 @@ EXTRAS = ("postgres", "web")
 """Copied too, if they are installed."""
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 SITE_PACKAGES = Path("lib", PYTHON, "site-packages")
-_HIDDEN = tuple(map(Path, ("/home", "/root", "/run/user", "/tmp", "/var/tmp")))
 
 _LAUNCHER = """#!/bin/sh
 top=$(dirname "$(dirname "$(readlink -f "$0")")")
@@ -60,7 +59,7 @@ def needs_own_python() -> bool:
         for step in (path, *path.parents):
             status = step.stat()
             exposed = status.st_uid != 0 or status.st_mode & stat.S_IWOTH
-            if exposed or step in _HIDDEN or not status.st_mode & stat.S_IXOTH:
+            if exposed or step in HIDDEN or not status.st_mode & stat.S_IXOTH:
                 return True
     return False
 

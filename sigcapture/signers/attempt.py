@@ -9,7 +9,6 @@ from sigcapture.errors import InvalidCard, InvalidRequest, NoSuchSigner
 from sigcapture.samples import Source
 from sigcapture.signers import cards, policy, presented, templates
 from sigcapture.signers.audit import Trail
-from sigcapture.signers.keys import KeyFile
 from sigcapture.signers.records import Action, Outcome, PolicySettings
 from sigcapture.signers.tables import Signer, Tables
 from sigverify.signature import Ink
@@ -52,19 +51,20 @@ class Attempt:
         trail: Trail,
         settings: PolicySettings,
         verifiers: templates.Verifiers,
-        card_keys: KeyFile,
+        card: cards.OpenCard | None,
     ) -> None:
         self._tag = tag
-        self.learned = False
+        self.stale = False
+        """The signer's template wants rebuilding."""
         self._claim = claim
         self._tables = tables
         self._trail = trail
         self._settings = settings
         self._verifiers = verifiers
-        self._card_keys = card_keys
+        self._card = card
         self._point = policy.operating_point(settings, claim.operating_point)
         row = tables.signer(tag)
-        if claim.card is None:
+        if card is None:
             self._row = require_enrolled(row)
         else:
             self._row = row or tables.new_signer(claim.signer, trail.now)
@@ -90,20 +90,18 @@ class Attempt:
 
     def check(self) -> Outcome | None:
         if not (first := self.first_result()):
-            self.admit()
+            self.stale = self.admit()[1] is None
         return first
 
     def admit(self) -> tuple[Verifier[Any], Template | None]:
         """The verifier to judge with, and the template unless it needs rebuilding."""
-        if self._claim.card is None:
+        if (card := self._card) is None:
             policy.require_unlocked(self._row, self._trail.now)
             verifier = self._verifiers.ready(self._row.enrolment.verifier)
             return verifier, self._verifiers.template(self._tables, self._row, verifier)
-        card = cards.open_card(self._card_keys, self._claim.signer, self._claim.card)
         if (known := self._tables.card(card.id)) and known[1]:
             raise InvalidCard(f"card {card.id} has been revoked")
         policy.require_unlocked(self._row, self._trail.now)
-        self._verifiers.ready(card.verifier.name)
         return card.verifier, card.template
 
     def judge(self, ink: Ink, source: Source) -> Outcome:
@@ -144,9 +142,9 @@ class Attempt:
         elif result.verdict is Verdict.ACCEPT:
             policy.forgive(row)
             row.active = self._trail.now
-            from_pad = source is Source.PAD and self._claim.card is None
-            self.learned = result.confident and from_pad and self._settings.learn
-            if self.learned:
+            from_pad = source is Source.PAD and self._card is None
+            if result.confident and from_pad and self._settings.learn:
                 templates.learn(tables, row, ink)
+                self.stale = True
         tables.save(row)
         return result

@@ -11,6 +11,9 @@ from sigcapture.signers.tables import Tables, inserting, limited, matching
 from sigcapture.signers.vault import Damaged
 from sigverify.verifier import Verdict
 
+DAY = 86_400
+_LEAP = 31 * DAY
+_NEIGHBOURS = 1000
 _LAST_ID = 2**63 - 1
 _TRIM_BATCH = 5000
 
@@ -23,12 +26,19 @@ _ENTRIES = limited(
     .order_by(_c.id.desc())
 )
 _SIGNER_ENTRIES = _ENTRIES.where(*matching(audit, "tag"))
-_ANSWER = select(_c.verdict, _c.score, _c.reason, _c.source, _c.digest).where(
-    *matching(audit, "request"), _c.time > bindparam("since")
+_ANSWER = (
+    select(_c.verdict, _c.score, _c.reason, _c.source, _c.digest)
+    .where(*matching(audit, "request"), _c.time > bindparam("since"), _c.time < bindparam("until"))
+    .order_by(_c.id.desc())
+)
+_LAST_BY = limited(select(_c.time).where(_c.time <= bindparam("until")).order_by(_c.id.desc()))
+_ENTRY_AT = select(func.max(_c.id)).where(*matching(audit, "tag", "time"))
+_LATEST_AMONG = select(func.max(_c.time)).where(
+    _c.id.between(bindparam("first"), bindparam("last")), _c.time <= bindparam("until")
 )
 _NEWEST = select(func.max(_c.id))
 _OLDEST = limited(select(_c.id, _c.time).order_by(_c.id))
-_DROP = audit.delete().where(_c.id <= bindparam("last"))
+_DROP = audit.delete().where(*matching(audit, "id"))
 
 
 class Trail:
@@ -70,7 +80,9 @@ class Trail:
 
     def answer(self, request: bytes, seconds: float) -> tuple[Outcome, bytes] | None:
         """The result that this request got in the last `seconds`, and the digest of its ink."""
-        if not (row := self._transaction.first(_ANSWER, request=request, since=self.now - seconds)):
+        # Bounded on both sides, or a clock that was set back would answer for ids used long ago.
+        since, until = self.now - seconds, self.now + seconds
+        if not (row := self._transaction.first(_ANSWER, request=request, since=since, until=until)):
             return None
         verdict, score, reason, source, digest = row
         outcome = Outcome(
@@ -112,16 +124,31 @@ class Trail:
             for number, time, till, caller, action, tag, verdict, score, source, reason in rows
         ]
 
-    def trim(self, seconds: float, entries: int) -> bool:
+    def trusted_now(self) -> float:
+        """The time to erase by. A clock that has leapt ahead must first hold for a day."""
+        row = self._transaction.first(_LAST_BY, until=self.now - DAY, limit=1)
+        return float(row[0]) if row and self.now - row[0] > _LEAP else self.now
+
+    def true_time(self, tag: bytes, stated: float) -> float:
+        """When a signer's entry was written at the earliest, should the clock have been behind."""
+        if (number := self._transaction.first(_ENTRY_AT, tag=tag, time=stated)[0]) is None:
+            return stated
+        among = {"first": number - _NEIGHBOURS, "last": number, "until": self.now}
+        return float(self._transaction.first(_LATEST_AMONG, **among)[0] or stated)
+
+    def trim(self, before: float, entries: int) -> bool:
         """Drops a batch of what is past either limit. True if there may be more."""
         newest = self._transaction.first(_NEWEST)[0]
         for limit in (1, _TRIM_BATCH):  # Nearly always, the oldest entry alone settles it.
-            expired = []
-            for number, time in self._transaction.all(_OLDEST, limit=limit):
-                if time >= self.now - seconds and number > newest - entries:
+            expired, more = [], False
+            for number, time in (oldest := self._transaction.all(_OLDEST, limit=limit)):
+                if time < before or number <= newest - entries:
+                    expired.append({"id": number})
+                elif time <= self.now:  # One that is dated in the future holds up no other.
                     break
-                expired.append(number)
-            if not expired:
-                return False
-        self._transaction.run(_DROP, last=expired[-1])
-        return len(expired) == _TRIM_BATCH
+            else:
+                more = len(oldest) == limit
+            if not more:
+                break
+        self._transaction.run_many(_DROP, expired)
+        return more and bool(expired)

@@ -13,14 +13,19 @@ from sigcapture.errors import ConfigurationError, StoreUnavailable
 from sigcapture.signers import schema
 from sigcapture.signers.database import Access, SQLite, Transaction
 from sigcapture.signers.keys import private_file
-from sigcapture.signers.records import Action
+from sigcapture.signers.records import Action, counted
 from sigcapture.signers.store import Progress, Store
-from sigcapture.signers.tables import Kind, Tables, context, inserting, limited
+from sigcapture.signers.tables import USE_ONCE, Kind, Tables, context, inserting, limited
 from sigcapture.signers.vault import Damaged
 
-_REVOKED = select(schema.cards).where(schema.cards.c.revoked.is_not(None))
-_CLEAR = [table.delete() for table in schema.metadata.tables.values()]
-_SECRET = inserting(schema.secret)
+_CARDS = select(schema.cards)
+_CLEAR = [table.delete() for table in schema.metadata.tables.values() if table is not schema.used]
+_ADD = {table: inserting(table) for table in schema.metadata.tables.values()}
+# Entries are renumbered, so that PostgreSQL's sequence stays ahead of them.
+_ADD |= {schema.audit: inserting(schema.audit, "id"), schema.used: USE_ONCE}
+_DROP_ORPHANS = schema.used.delete().where(
+    ~select(schema.signers.c.tag).where(schema.signers.c.tag == schema.used.c.tag).exists()
+)
 
 
 @dataclass(frozen=True)
@@ -49,16 +54,20 @@ def backup(store: Store, path: Path, caller: str, progress: Progress) -> Copied:
         ):
             copied = _copy(source, target, progress)
     with store.tables(Access.WRITE) as tables:
-        store.trail(tables).add(caller, Action.BACKUP, None, f"{copied.signers} signers")
+        store.trail(tables).add(caller, Action.BACKUP, None, counted(copied.signers, "signer"))
     return copied
 
 
 def restore(
     store: Store, path: Path, caller: str, progress: Progress, *, replace: bool, salvage: bool
 ) -> Copied:
-    """All or nothing. Cards that the store has revoked stay revoked."""
+    """All or nothing. What the store knows of cards and of used signatures is kept."""
     with closing(Store(SQLite(path, journal=None), store.key_file, store.till)) as saved:
-        saved.open(create=False)
+        try:
+            saved.open(create=False)
+        except StoreUnavailable as error:
+            cause = str(error).rpartition(": ")[2]
+            raise StoreUnavailable(f"cannot read {path} as a backup: {cause}") from None
         with saved.database.connection(Access.READ) as connection:
             if not salvage and connection.exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
                 raise StoreUnavailable(f"the backup {path} is damaged")
@@ -71,18 +80,25 @@ def restore(
             restored = Tables(target, source.vault)
             if (present := restored.count()) and not replace:
                 raise ConfigurationError(
-                    f"the store holds {present} signers; give --replace to lose them"
+                    f"the store holds {counted(present, 'signer')}; give --replace to lose them"
                 )
-            revoked = target.all(_REVOKED)
+            known_cards = target.all(_CARDS)
             copied = _copy(source, target, progress)
             if copied.damaged and not salvage:
                 raise StoreUnavailable(
                     f"{copied.damaged} of the backup's {copied.signers} signers cannot be opened:"
                     " it is damaged, or needs an older key; --salvage restores it as it is"
                 )
-            for card_id, tag, time in revoked:
-                restored.revoke(tag, card_id, time)
-            store.trail(restored).add(caller, Action.RESTORE, None, f"{copied.signers} signers")
+            target.run(_DROP_ORPHANS)
+            holders = set(restored.tags())
+            for card_id, tag, revoked in known_cards:
+                if revoked is not None:
+                    restored.revoke(tag, card_id, revoked)
+                elif tag in holders and not restored.card(card_id):
+                    restored.add_card(tag, card_id)  # Or revoking all of theirs would miss it.
+            store.trail(restored).add(
+                caller, Action.RESTORE, None, counted(copied.signers, "signer")
+            )
     store.database.scrub()
     return copied
 
@@ -90,21 +106,21 @@ def restore(
 def _copy(source: Tables, target: Transaction, progress: Progress) -> Copied:
     for statement in _CLEAR:
         target.run(statement)
-    target.run(_SECRET, sealed=source.vault.sealed_secret)
-    total, padding = source.count(), {"padding": target.padding}
+    target.run(_ADD[schema.secret], sealed=source.vault.sealed_secret)
+    total = source.count()
+    padding: dict[str, Any] = {"padding": target.padding}
     damaged: set[bytes] = set()
     seen: set[bytes] = set()
     for table in schema.metadata.tables.values():
         if table is schema.secret:
             continue
-        # Entries are renumbered, so that PostgreSQL's sequence stays ahead of them.
-        add = inserting(table, "id") if table is schema.audit else inserting(table)
         for batch in _batches(source.transaction, table):
             rows = [row | padding for row in batch if row.get("kind") != Kind.TEMPLATE]
-            target.run_many(add, rows)
+            target.run_many(_ADD[table], rows)
             for row in rows if "sealed" in table.c else ():
                 try:
-                    source.vault.open(row["sealed"], context(row))
+                    place = context(row["tag"], row.get("kind", 0), row.get("slot", 0))
+                    source.vault.open(row["sealed"], place)
                 except Damaged:
                     damaged.add(row["tag"])
             if table is schema.items:

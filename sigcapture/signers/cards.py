@@ -7,6 +7,7 @@ from typing import Any
 from sigcapture.errors import ConfigurationError, EnrollmentRefused, InvalidCard
 from sigcapture.signers.keys import KeyFile
 from sigcapture.signers.records import Card, CardForm
+from sigcapture.signers.tables import Tables
 from sigverify.errors import TemplateError
 from sigverify.verifier import Template, Verifier
 
@@ -54,11 +55,9 @@ def open_card(key_file: KeyFile, signer: str, text: str) -> OpenCard:
         raise InvalidCard(str(error)) from None
 
 
-def make_first_key(key_file: KeyFile, cards_exist: bool) -> None:
-    if not key_file.automatic or key_file.path.exists():
-        return
-    if cards_exist:
+def require_none_issued(key_file: KeyFile, tables: Tables) -> None:
+    """Before a missing file is made anew: its first key would take the number of the lost one."""
+    if not key_file.path.exists() and tables.has_cards():
         raise ConfigurationError(
             f"cards have been issued, but their key file {key_file.path} is missing"
         )
-    key_file.add()

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,21 +48,23 @@ class Transaction:
     def __init__(self, database: "Database", cursor: Any) -> None:
         self._database = database
         self._cursor = cursor
+        self._sql = database.sql
         self.padding = database.padding
 
     def run(self, statement: ClauseElement, **values: Any) -> int:
         """Returns the number of rows changed."""
-        self._cursor.execute(self._database.sql(statement), values)
-        return int(self._cursor.rowcount)
+        changed: int = self._cursor.execute(self._sql(statement), values).rowcount
+        return changed
 
     def run_many(self, statement: ClauseElement, rows: Iterable[Mapping[str, Any]]) -> None:
-        self._cursor.executemany(self._database.sql(statement), rows)
+        self._cursor.executemany(self._sql(statement), rows)
 
     def all(self, statement: ClauseElement, **values: Any) -> list[Any]:
-        return list(self._cursor.execute(self._database.sql(statement), values).fetchall())
+        rows: list[Any] = self._cursor.execute(self._sql(statement), values).fetchall()
+        return rows
 
     def first(self, statement: ClauseElement, **values: Any) -> Any:
-        rows = self.all(statement, **values)
+        rows = self._cursor.execute(self._sql(statement), values).fetchall()
         return rows[0] if rows else None
 
     def lock(self, tag: bytes) -> None:
@@ -78,12 +81,14 @@ class Database(ABC):
     _driver_error: type[Exception]
 
     def __init__(self) -> None:
-        self._compiled: dict[ClauseElement, str] = {}
+        self.sql = cache(self._compile)
 
-    def sql(self, statement: ClauseElement) -> str:
-        if statement not in self._compiled:
-            self._compiled[statement] = str(statement.compile(dialect=self.engine.dialect))
-        return self._compiled[statement]
+    def _compile(self, statement: ClauseElement) -> str:
+        return str(statement.compile(dialect=self.engine.dialect))
+
+    def now(self) -> float:
+        """Seconds since 1970, by a clock that all who share this database share."""
+        return time.time()
 
     @contextmanager
     def transaction(self, access: Access) -> Iterator[Transaction]:
@@ -185,7 +190,16 @@ class SQLite(Database):
 
     def _turn(self, access: Access) -> AbstractContextManager[object]:
         # Threads queue here, because SQLite's own way of waiting is to sleep and try again.
-        return nullcontext() if access is Access.READ else self._writer
+        return nullcontext() if access is Access.READ else self._writing()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        if not self._writer.acquire(timeout=self._patience):
+            raise sqlite3.OperationalError("database is locked")
+        try:
+            yield
+        finally:
+            self._writer.release()
 
     def lock_signer(self, cursor: Any, tag: bytes) -> None:
         """A writer already has the whole file."""
@@ -200,7 +214,7 @@ class SQLite(Database):
             self._next_pause = time.monotonic() + 0.4
 
     def scrub(self) -> bool:
-        with self._typed_errors(), self._writer, self.engine.connect() as connection:
+        with self._typed_errors(), self._writing(), self.engine.connect() as connection:
             # Writers are shut out while this waits for readers, so it does not wait long.
             connection.exec_driver_sql("PRAGMA busy_timeout = 250")
             try:

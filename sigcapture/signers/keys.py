@@ -48,6 +48,7 @@ class KeyFile:
             self.path = Path(credentials, name)
         else:
             self.path = state / name
+        self._is_credential = bool(credentials) and self.path == Path(credentials or "", name)
         self.automatic = not configured and self.path == state / name
         """Nobody chose this file, so it may be made when there is nothing yet to lose."""
 
@@ -84,6 +85,11 @@ class KeyFile:
 
     @contextmanager
     def _editing(self) -> Iterator[dict[int, bytes]]:
+        if self._is_credential:
+            raise ConfigurationError(
+                f"{self.path} is a systemd credential: give its plain file with --key-file,"
+                " and encrypt that again afterwards"
+            )
         with _opened(self.path.parent) as folder:
             # Of two edits at once, neither may lose the other's key.
             fcntl.flock(folder, fcntl.LOCK_EX)

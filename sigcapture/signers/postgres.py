@@ -1,8 +1,12 @@
 """PostgreSQL, for a chain of tills. A server that is down or silent gives a prompt error."""
 
+import ipaddress
+import os
+import re
+import ssl
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +23,12 @@ PING_SECONDS = 1
 ANSWER_SECONDS = 5
 
 _STORE_LOCK = "1936287587, 0"  # Two-number locks never collide with the signers' one-number ones.
+_PORTS = re.compile("[0-9,]*")
+_CLOCK = "SELECT extract(epoch FROM clock_timestamp())::float8"
+_TLS_HELP = (
+    "; a remote server needs TLS and a certificate for its name: add ?sslrootcert=FILE to"
+    " store.url for your own authority, or choose another sslmode there"
+)
 _SESSION = """
     SET synchronous_commit = on;
     SET default_transaction_isolation = 'read committed';
@@ -31,11 +41,46 @@ def parse_url(url: str) -> dict[str, Any]:
     """libpq's connection parameters. The error never quotes the URL, which can hold a password."""
     url = url.replace("postgresql+psycopg://", "postgresql://", 1)
     if url.startswith(("postgresql://", "postgres://")):
-        with suppress(psycopg.Error):
-            return conninfo_to_dict(url)
+        with suppress(psycopg.Error, UnicodeError):
+            given = conninfo_to_dict(url)
+            # After a bare @ or /, libpq takes the rest of a password for a name, and prints it.
+            strays = f"{given.get('host', '')}"[1:] + f"{given.get('dbname', '')}"
+            port = str(given.get("port", ""))
+            if strays.count("@") <= url.rpartition("@")[2].count("%40") and _PORTS.fullmatch(port):
+                return given
     raise ConfigurationError(
-        "store.url must look like postgresql://USER@HOST/DATABASE; leave it out for SQLite"
+        "store.url must look like postgresql://USER:PASSWORD@HOST/DATABASE, with any @ / or % in"
+        " the password written as %40 %2F or %25; leave it out for SQLite"
     )
+
+
+def network_hosts(given: Mapping[str, Any]) -> list[str]:
+    """The names or addresses that libpq will connect to, other than Unix sockets."""
+    hosts = _setting(given, "hostaddr") or _setting(given, "host")
+    return [host for host in hosts.split(",") if host and host[0] not in "/@"]
+
+
+def tls_defaults(given: Mapping[str, Any]) -> dict[str, str]:
+    """libpq's own default checks no certificate, and takes a server that offers no TLS.
+
+    Whoever could then stand in for the server could read the password and lift lock-outs.
+    """
+    if _setting(given, "sslmode") or all(map(_is_loopback, network_hosts(given))):
+        return {}
+    # Not libpq's `system`: psycopg's own OpenSSL looks for those where it was built.
+    authorities = _setting(given, "sslrootcert") or ssl.get_default_verify_paths().cafile
+    return {"sslmode": "verify-full", "sslrootcert": authorities or "system"}
+
+
+def _setting(given: Mapping[str, Any], name: str) -> str:
+    return str(given.get(name) or os.environ.get(f"PG{name.upper()}", ""))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -70,17 +115,21 @@ class PostgreSQL(Database):
         self._patience = PATIENT_SECONDS if patient else ANSWER_SECONDS
         given = parse_url(url)
         self.name = f"postgresql://{given.get('host', '')}/{given.get('dbname', '')}"
+        tls = tls_defaults(given)
+        self._tls_help = _TLS_HELP if tls else ""
         self._options: dict[str, Any] = {
             "connect_timeout": CONNECT_SECONDS,
             "application_name": "sigcapture",
             "client_encoding": "utf8",
             **given,
+            **tls,
         }
         self._begin = {
             Access.READ: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
             Access.WRITE: f"BEGIN; SELECT pg_advisory_xact_lock_shared({_STORE_LOCK})",
             Access.EXCLUSIVE: f"BEGIN; SELECT pg_advisory_xact_lock({_STORE_LOCK})",
         }
+        self._clock_offset = time.time() - time.monotonic()
         self._down = ""
         self._probe = threading.Lock()
         self.engine = create_engine(
@@ -102,8 +151,10 @@ class PostgreSQL(Database):
             # A till that dies in a transaction must not hold its signer for long.
             connection.execute(_SESSION.format(lock=self._patience - 1, idle=6 * self._patience))
         except psycopg.Error as error:
-            self._down = str(error)
-            raise
+            self._down = str(error).partition("\n")[0]
+            if re.search("SSL|certificate", self._down):
+                self._down += self._tls_help
+            raise psycopg.OperationalError(self._down) from None
         finally:
             if probing:
                 self._probe.release()
@@ -114,10 +165,15 @@ class PostgreSQL(Database):
         """Makes the pool reconnect, so that no customer meets a connection that died unused."""
         connection.patience = PING_SECONDS
         try:
-            connection.execute("")
+            [(server_time,)] = connection.execute(_CLOCK).fetchall()
         except psycopg.Error as error:
             raise InvalidatePoolError(str(error)) from None
         connection.patience = self._patience
+        self._clock_offset = server_time - time.monotonic()
+
+    def now(self) -> float:
+        """The server's time, so that one till's wrong clock neither lifts locks nor erases."""
+        return time.monotonic() + self._clock_offset
 
     def lock_signer(self, cursor: Any, tag: bytes) -> None:
         number = int.from_bytes(tag[:8], signed=True)

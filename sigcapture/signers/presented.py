@@ -15,23 +15,21 @@ def digest(tables: Tables, tag: bytes, ink: Ink) -> bytes:
 
 def remember(tables: Tables, signer: Signer, ink: Ink, ink_digest: bytes) -> bool:
     """False, with nothing written, if this is a copy of ink remembered before."""
-    if tables.is_used(signer.tag, ink_digest):
-        return False
-    if isinstance(ink, Signature):
-        from sigverify import copies
+    if not isinstance(ink, Signature):
+        return tables.use(signer.tag, ink_digest)
+    from sigverify import copies
 
-        fingerprint = copies.fingerprint(ink)
-        slots = tables.items(signer.tag, Kind.FINGERPRINTS)
-        batch, place = divmod(signer.accepts, _FINGERPRINTS_A_SLOT)
-        slot = batch % _SLOTS
-        slots[slot] = slots.get(slot, b"")[: place * len(fingerprint)]
-        if copies.is_copy(fingerprint, slots.values()):
-            return False
-        # A value that keeps its size is overwritten in place, which dirties fewer pages.
-        data = (slots[slot] + fingerprint).ljust(_FINGERPRINTS_A_SLOT * len(fingerprint), b"\0")
-        tables.put(signer.tag, Kind.FINGERPRINTS, slot, data)
-        signer.accepts += 1
-    tables.use(signer.tag, ink_digest)
+    fingerprint = copies.fingerprint(ink)
+    slots = tables.items(signer.tag, Kind.FINGERPRINTS)
+    batch, place = divmod(signer.accepts, _FINGERPRINTS_A_SLOT)
+    slot = batch % _SLOTS
+    slots[slot] = slots.get(slot, b"")[: place * len(fingerprint)]
+    if copies.is_copy(fingerprint, slots.values()) or not tables.use(signer.tag, ink_digest):
+        return False
+    # A value that keeps its size is overwritten in place, which dirties fewer pages.
+    data = (slots[slot] + fingerprint).ljust(_FINGERPRINTS_A_SLOT * len(fingerprint), b"\0")
+    tables.put(signer.tag, Kind.FINGERPRINTS, slot, data)
+    signer.accepts += 1
     return True
 
 

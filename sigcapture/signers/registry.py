@@ -5,7 +5,6 @@ calls on one signer take turns, across threads and tills, and no verdict is give
 """
 
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,8 +38,9 @@ from sigcapture.signers.records import (
     SignerSummary,
     StoreHealth,
     StoreSettings,
+    counted,
 )
-from sigcapture.signers.store import Store
+from sigcapture.signers.store import Clock, Store
 from sigcapture.signers.tables import Enrolment, Kind, Signer, Tables
 from sigcapture.signers.upkeep import Upkeep
 from sigverify.signature import Ink
@@ -57,7 +57,7 @@ class Registry:
         state: Path,
         store: StoreSettings,
         policy: PolicySettings,
-        clock: Callable[[], float] = time.time,
+        clock: Clock | None = None,
     ) -> None:
         """Raises ConfigurationError for a missing or wrong key. PostgreSQL may be down."""
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -126,7 +126,7 @@ class Registry:
             tables.put(tag, Kind.REFERENCES, 0, packed)
             templates.save(tables, row, model, template)
             _welcome(tables, row, references, trail.now)
-            trail.add(caller, action, tag, f"{len(references)} references", source=source)
+            trail.add(caller, action, tag, counted(len(references), "reference"), source=source)
             enrolled = summary(tables, row, trail.now)
         if action is Action.REPLACE:
             self._verifiers.forget(tag)
@@ -165,33 +165,41 @@ class Registry:
         return self._attempt(claim, Access.WRITE, lambda attempt: attempt.judge(ink, source))
 
     def _attempt(self, claim: Claim, access: Access, work: Callable[[Attempt], T]) -> T:
-        try:
+        def transaction() -> T:
             with self._turn(claim.signer, access) as (tables, tag):
                 trail = self._store.trail(tables)
-                attempt = Attempt(
-                    claim, tag, tables, trail, self._policy, self._verifiers, self._card_keys
-                )
+                attempt = Attempt(claim, tag, tables, trail, self._policy, self._verifiers, card)
                 result = work(attempt)
-        except templates.NotReady as missing:
-            self._verifiers[missing.name]
-            return self._attempt(claim, access, work)
+            if attempt.stale:
+                self._upkeep.rebuild_soon(tag)
+            return result
+
+        try:
+            card = None if claim.card is None else self._open_card(claim.signer, claim.card)
+            return self._verifiers.loading_for(transaction)
         except (SignerLocked, InvalidCard) as refusal:
             if self._refusals.take(claim.caller, self._store.clock()):
-                with suppress(StoreUnavailable), self._store.tables(Access.WRITE) as tables:
+                with suppress(StoreUnavailable), self._turn(claim.signer) as (tables, tag):
                     trail = self._store.trail(tables)
                     trail.add(claim.caller, claim.action, tag, f"refused: {refusal}")
             raise
-        if attempt.learned:
-            self._upkeep.rebuild_soon(tag)
-        return result
+
+    def _open_card(self, signer: str, text: str) -> cards.OpenCard:
+        """Outside any transaction, since the first card may have to wait for the compiler."""
+        policy.check_id(signer)
+        card = cards.open_card(self._card_keys, signer, text)
+        self._verifiers[card.verifier.name]
+        return card
 
     def check_issue_card(self, signer: str, form: CardForm = CardForm.FULL, *, caller: str) -> None:
         """Raises now what `issue_card` would, before the customer is asked to sign."""
         policy.check_id(signer)
         self._verifiers[cards.MODELS[form]]
-        if not self._card_keys.path.exists():
+        if self._card_keys.automatic and not self._card_keys.path.exists():
             with self._store.tables(Access.EXCLUSIVE) as tables:
-                cards.make_first_key(self._card_keys, tables.has_cards())
+                cards.require_none_issued(self._card_keys, tables)
+                if not self._card_keys.path.exists():
+                    self._card_keys.add()
         self._card_keys.read()
 
     def issue_card(
@@ -222,15 +230,11 @@ class Registry:
 
         A card that another store issued can be revoked by its id or text.
         """
+        if card is not None and not re.fullmatch("[0-9a-fA-F]{16}", card := card.strip()):
+            card = self._open_card(signer, card).id
         with self._turn(signer) as (tables, tag):
             trail = self._store.trail(tables)
-            if card is None:
-                ids = tables.cards(tag)
-            elif re.fullmatch("[0-9a-fA-F]{16}", card):
-                ids = [card.lower()]
-            else:
-                ids = [cards.open_card(self._card_keys, signer, card).id]
-            if not ids:
+            if not (ids := tables.cards(tag) if card is None else [card.lower()]):
                 raise InvalidCard("this store knows of no live card of that signer")
             for card_id in ids:
                 if (known := tables.card(card_id)) and known[0] != tag:
@@ -298,6 +302,10 @@ class Registry:
                 return replaced(health, available=True, signers=tables.count())
         except (StoreUnavailable, ConfigurationError) as error:
             return replaced(health, reason=str(error))
+
+    def maintenance_due(self) -> bool:
+        """Whether `maintain` has work. Never blocks."""
+        return self._upkeep.is_due()
 
     def maintain(self) -> None:
         """Does whatever is due: cheap when nothing is. Call it at start and after activity."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam
 
 from sigcapture.errors import StoreUnavailable
-from sigcapture.signers import schema
+from sigcapture.signers import cards, schema
 from sigcapture.signers.database import Access
+from sigcapture.signers.keys import KeyFile
 from sigcapture.signers.records import Action
 from sigcapture.signers.store import Progress, Store
 from sigcapture.signers.vault import Damaged
@@ -21,6 +22,13 @@ class Rotated:
     signers: int
     """How many were re-encrypted."""
     damaged: int
+
+
+def require_not_lost(store: Store, key_file: KeyFile) -> None:
+    """A file that is made in place of a missing one could be copied over the true one."""
+    if not key_file.path.exists() and store.exists():
+        with store.tables(Access.READ) as tables:  # Which itself needs the store's key.
+            cards.require_none_issued(key_file, tables)
 
 
 def rotate(store: Store, caller: str, progress: Progress, *, may_add_key: bool) -> Rotated:

@@ -3,6 +3,7 @@
 from sqlalchemy import (
     BigInteger,
     Column,
+    Connection,
     Double,
     Index,
     Integer,
@@ -10,6 +11,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    event,
     text,
 )
 
@@ -78,10 +80,11 @@ audit = Table(
     Column("request", LargeBinary),
     Column("digest", LargeBinary),
     Index("audit_by_tag", "tag", "id"),
-    Index(
-        "audit_by_request",
-        "request",
-        sqlite_where=text("request IS NOT NULL"),
-        postgresql_where=text("request IS NOT NULL"),
-    ),
 )
+_by_request = Index("audit_by_request", audit.c.request)
+
+
+@event.listens_for(audit, "before_create")
+def _index_only_requests(table: Table, connection: Connection, **_: object) -> None:
+    # Not `postgresql_where=` above, which would import that dialect on every SQLite till.
+    _by_request.dialect_options[connection.dialect.name]["where"] = text("request IS NOT NULL")

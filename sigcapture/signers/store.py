@@ -1,13 +1,11 @@
 """Opens a store: its schema, its key, and transactions on it."""
 
 import socket
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select
+from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select, true
 
 from sigcapture.errors import ConfigurationError, StoreUnavailable
 from sigcapture.signers import schema
@@ -18,12 +16,13 @@ from sigcapture.signers.records import StoreSettings
 from sigcapture.signers.tables import Tables
 from sigcapture.signers.vault import Damaged, Vault
 
+Clock = Callable[[], float]
 Progress = Callable[[int, int], None]
 """Takes how many signers are done, and how many there are."""
 
 # Alembic's own table, read and first written here so that a daemon need not import Alembic.
 _VERSION = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
-_SECRET = select(schema.secret.c.sealed)
+_HEAD = select(_VERSION, schema.secret).join_from(_VERSION, schema.secret, true())
 
 
 class Store:
@@ -34,12 +33,12 @@ class Store:
         database: Database,
         key_file: KeyFile,
         till: str,
-        clock: Callable[[], float] = time.time,
+        clock: Clock | None = None,
     ) -> None:
         self.database = database
         self.key_file = key_file
         self.till = till
-        self.clock = clock
+        self.clock = clock or database.now
         self._vault: Vault | None = None
 
     @classmethod
@@ -47,7 +46,7 @@ class Store:
         cls,
         state: Path,
         settings: StoreSettings,
-        clock: Callable[[], float] = time.time,
+        clock: Clock | None = None,
         patient: bool = False,
     ) -> "Store":
         key_file = KeyFile(STORE_KEY, state, settings.key_file)
@@ -59,16 +58,19 @@ class Store:
         if self._vault is None:
             self._vault = Vault(self.key_file, self.prepare(create))
 
+    def exists(self) -> bool:
+        if not self.database.may_exist():
+            return False
+        with self.database.connection(Access.READ) as connection:
+            return self._revision(connection) is not None
+
     def prepare(self, create: bool) -> bytes:
         """Brings the schema up to date, and returns the sealed secret."""
-        absent = ConfigurationError(f"there is no store at {self.database.name}")
-        if not create and not self.database.may_exist():
-            raise absent
+        if not create and not self.exists():
+            raise ConfigurationError(f"there is no store at {self.database.name}")
         with self.database.connection(Access.READ) as connection:
-            if (revision := self._revision(connection)) == schema.REVISION:
-                return self._sealed_secret(connection.execute(_SECRET).first())
-        if revision is None and not create:
-            raise absent
+            if self._revision(connection) == schema.REVISION:
+                return self._sealed_secret(connection.execute(_HEAD).first())
         with self.database.connection(Access.EXCLUSIVE) as connection:
             if (revision := self._revision(connection)) is None:
                 self._create(connection)
@@ -76,7 +78,7 @@ class Store:
                 from sigcapture.signers.migrations import upgrade
 
                 upgrade(connection, revision)
-            return self._sealed_secret(connection.execute(_SECRET).first())
+            return self._sealed_secret(connection.execute(_HEAD).first())
 
     def _revision(self, connection: Connection) -> str | None:
         """None for a database with none of our tables."""
@@ -89,10 +91,12 @@ class Store:
             return str(revision)
         raise ConfigurationError(f"{self.database.name} is damaged, or is another program's")
 
-    def _sealed_secret(self, row: Any) -> bytes:
-        if not row or not isinstance(row[0], bytes):
+    def _sealed_secret(self, head: Sequence[object] | None) -> bytes:
+        if not head or not isinstance(head[1], bytes):
             raise StoreUnavailable(f"the store at {self.database.name} is damaged")
-        return row[0]
+        if head[0] != schema.REVISION:
+            raise ConfigurationError("a newer sigcapture has upgraded the store; upgrade this one")
+        return head[1]
 
     def _create(self, connection: Connection) -> None:
         if self.key_file.automatic and not self.key_file.path.exists():
@@ -107,8 +111,8 @@ class Store:
     def tables(self, access: Access) -> Iterator[Tables]:
         self.open()
         with self.database.transaction(access) as transaction:
-            # Read each time, since another process may have rotated the key or restored a backup.
-            sealed, vault = self._sealed_secret(transaction.first(_SECRET)), self._vault
+            # Read each time, since another process may have rotated, restored or upgraded it.
+            sealed, vault = self._sealed_secret(transaction.first(_HEAD)), self._vault
             if vault is None or vault.sealed_secret != sealed:
                 vault = self._vault = Vault(self.key_file, sealed)
             try:

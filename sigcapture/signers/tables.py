@@ -59,12 +59,13 @@ def limited(query: Select[Any]) -> Select[Any]:
     return query.limit(bindparam("limit", type_=Integer)).offset(literal_column("0"))
 
 
-def context(row: Any) -> bytes:
+def context(tag: bytes, kind: int = 0, slot: int = 0) -> bytes:
     """Binds a sealed value of `signers` or `items` to its signer and its place."""
-    return b"%b/%d/%d" % (row["tag"], row.get("kind", 0), row.get("slot", 0))
+    return b"%b/%d/%d" % (tag, kind, slot)
 
 
 _ENROLMENT = msgspec.msgpack.Decoder(Enrolment)
+_SIGNER_COLUMNS = signers.c.keys()
 _SIGNER = select(signers).where(*matching(signers, "tag"))
 _NAMES = select(signers.c.tag, signers.c.sealed)
 _TAGS = select(signers.c.tag)
@@ -72,7 +73,10 @@ _COUNT = select(func.count()).select_from(signers)
 _INACTIVE = select(signers.c.tag).where(
     signers.c.active < bindparam("before"), signers.c.locked_until < bindparam("before")
 )
-_IS_INACTIVE = _INACTIVE.where(*matching(signers, "tag"))
+_INACTIVE_SINCE = _INACTIVE.with_only_columns(signers.c.active).where(*matching(signers, "tag"))
+_DATE = (
+    signers.update().where(signers.c.tag == bindparam("tag_")).values(active=bindparam("active"))
+)
 _ADD_SIGNER = inserting(signers)
 _SAVE_SIGNER = (
     signers.update()
@@ -89,8 +93,12 @@ _SAVE_ITEM = (
     .where(*(items.c[name] == bindparam(f"{name}_") for name in ("tag", "kind", "slot")))
     .values(sealed=bindparam("sealed"))
 )
-_USED = select(used.c.tag).where(*matching(used, "tag", "digest"))
-_ADD_USED = inserting(used)
+USE_ONCE = used.insert().from_select(
+    used.c.keys(),
+    select(*map(bindparam, used.c.keys())).where(
+        ~select(used.c.tag).where(*matching(used, "tag", "digest")).exists()
+    ),
+)
 _CARD = select(cards.c.tag, cards.c.revoked).where(*matching(cards, "id"))
 _CARDS = select(cards.c.id).where(*matching(cards, "tag"), cards.c.revoked.is_(None))
 _ANY_CARD = limited(select(cards.c.id).where(cards.c.revoked.is_(None)))
@@ -109,13 +117,11 @@ class Tables:
         return Signer(tag, self._enrolment(tag, row[1]), *row[1:])
 
     def _enrolment(self, tag: bytes, sealed: bytes) -> Enrolment:
-        return _ENROLMENT.decode(self.vault.open(sealed, context({"tag": tag})))
+        return _ENROLMENT.decode(self.vault.open(sealed, context(tag)))
 
     def enrol(self, signer: Signer, enrolment: Enrolment) -> None:
         signer.enrolment = enrolment
-        signer.sealed = self.vault.seal(
-            msgspec.msgpack.encode(enrolment), context({"tag": signer.tag})
-        )
+        signer.sealed = self.vault.seal(msgspec.msgpack.encode(enrolment), context(signer.tag))
 
     def new_signer(self, name: str, now: float) -> Signer:
         """Not in the table until it is saved."""
@@ -124,7 +130,7 @@ class Tables:
         return signer
 
     def save(self, signer: Signer) -> None:
-        row = {column.name: getattr(signer, column.name) for column in signers.c}
+        row = {name: getattr(signer, name) for name in _SIGNER_COLUMNS}
         if not self.transaction.run(_SAVE_SIGNER, tag_=signer.tag, **row):
             self.transaction.run(_ADD_SIGNER, **row)
 
@@ -149,7 +155,7 @@ class Tables:
             stale += 1
         for kind, slot, sealed in self.transaction.all(_ALL_ITEMS, tag=tag):
             if key_of(sealed) != self.vault.key_id:
-                data = self.vault.open(sealed, context({"tag": tag, "kind": kind, "slot": slot}))
+                data = self.vault.open(sealed, context(tag, kind, slot))
                 self.put(tag, Kind(kind), slot, data)
                 stale += 1
         return stale
@@ -160,35 +166,32 @@ class Tables:
     def inactive(self, before: float) -> list[bytes]:
         return [tag for (tag,) in self.transaction.all(_INACTIVE, before=before)]
 
-    def is_inactive(self, tag: bytes, before: float) -> bool:
-        return self.transaction.first(_IS_INACTIVE, tag=tag, before=before) is not None
+    def inactive_since(self, tag: bytes, before: float) -> float | None:
+        row = self.transaction.first(_INACTIVE_SINCE, tag=tag, before=before)
+        return row[0] if row else None
+
+    def set_active(self, tag: bytes, time: float) -> None:
+        self.transaction.run(_DATE, tag_=tag, active=time)
 
     def items(self, tag: bytes, kind: Kind) -> dict[int, bytes]:
         """By slot."""
-        place = {"tag": tag, "kind": kind.value}
         return {
-            slot: self.vault.open(sealed, context(place | {"slot": slot}))
-            for slot, sealed in self.transaction.all(_ITEMS, **place)
+            slot: self.vault.open(sealed, context(tag, kind, slot))
+            for slot, sealed in self.transaction.all(_ITEMS, tag=tag, kind=int(kind))
         }
 
     def put(self, tag: bytes, kind: Kind, slot: int, data: bytes) -> None:
-        place = {"tag": tag, "kind": kind.value, "slot": slot}
-        sealed = self.vault.seal(data, context(place))
-        if not self.transaction.run(
-            _SAVE_ITEM, tag_=tag, kind_=kind.value, slot_=slot, sealed=sealed
-        ):
-            self.transaction.run(
-                _ADD_ITEM, padding=self.transaction.padding, sealed=sealed, **place
-            )
+        run, sealed = self.transaction.run, self.vault.seal(data, context(tag, kind, slot))
+        if not run(_SAVE_ITEM, tag_=tag, kind_=int(kind), slot_=slot, sealed=sealed):
+            padding = self.transaction.padding
+            run(_ADD_ITEM, tag=tag, kind=int(kind), slot=slot, padding=padding, sealed=sealed)
 
     def drop(self, tag: bytes, kind: Kind) -> None:
-        self.transaction.run(_DROP_ITEMS, tag=tag, kind=kind.value)
+        self.transaction.run(_DROP_ITEMS, tag=tag, kind=int(kind))
 
-    def use(self, tag: bytes, digest: bytes) -> None:
-        self.transaction.run(_ADD_USED, tag=tag, digest=digest)
-
-    def is_used(self, tag: bytes, digest: bytes) -> bool:
-        return self.transaction.first(_USED, tag=tag, digest=digest) is not None
+    def use(self, tag: bytes, digest: bytes) -> bool:
+        """False if it was used before."""
+        return self.transaction.run(USE_ONCE, tag=tag, digest=digest) > 0
 
     def card(self, card_id: str) -> tuple[bytes, bool] | None:
         """Its holder's tag and whether it is revoked, if this store knows the card."""

@@ -2,9 +2,9 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import sigverify
 from sigcapture.errors import EnrollmentRefused
@@ -17,10 +17,12 @@ from sigverify.kernels import compile_all
 from sigverify.signature import Ink
 from sigverify.verifier import MAX_LEARNED, Template, Verifier
 
+T = TypeVar("T")
+
 _RECENT_TEMPLATES = 16
 
 
-class NotReady(Exception):
+class _NotReady(Exception):
     """A model has yet to be loaded, which can mean compiling: no job for inside a transaction."""
 
     def __init__(self, name: str) -> None:
@@ -44,10 +46,18 @@ class Verifiers:
                 self._loaded[name] = self._loaded.get(name) or load_ready(name)
         return self._loaded[name]
 
+    def loading_for(self, transaction: Callable[[], T]) -> T:
+        """Runs a transaction, and again once any model that it asked `ready` for is loaded."""
+        while True:
+            try:
+                return transaction()
+            except _NotReady as missing:
+                self[missing.name]
+
     def ready(self, name: str | None) -> Verifier[Any]:
         name = self._default if name is None else name
         if name not in self._loaded:
-            raise NotReady(name)
+            raise _NotReady(name)
         return self._loaded[name]
 
     def template(self, tables: Tables, signer: Signer, verifier: Verifier[Any]) -> Template | None:

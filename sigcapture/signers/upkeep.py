@@ -6,28 +6,34 @@ from contextlib import suppress
 
 from sigcapture.errors import EnrollmentRefused, StoreUnavailable
 from sigcapture.signers import templates
+from sigcapture.signers.audit import DAY
 from sigcapture.signers.database import Access
 from sigcapture.signers.records import Action, StoreSettings
 from sigcapture.signers.store import Progress, Store
 from sigcapture.signers.vault import Damaged
+from sigverify.errors import ModelError
 
-DAY = 86_400
 _SWEEP_SECONDS = 3600
+_UNUSABLE = EnrollmentRefused, ModelError
 
 
 def refresh(store: Store, verifiers: templates.Verifiers, tag: bytes) -> bool:
     """Rebuilds this signer's template if it is stale, and says whether it was."""
-    with store.tables(Access.WRITE) as tables:
-        tables.transaction.lock(tag)
-        try:
-            if not (row := tables.signer(tag)) or not row.enrolment.references:
-                return False
-            verifier = verifiers[row.enrolment.verifier]
-            if stale := templates.stored(tables, row, verifier) is None:
-                templates.rebuild(tables, row, verifier)
-        except Damaged as error:
-            raise EnrollmentRefused(str(error)) from None
-        return stale
+
+    def rebuild_if_stale() -> bool:
+        with store.tables(Access.WRITE) as tables:
+            tables.transaction.lock(tag)
+            try:
+                if not (row := tables.signer(tag)) or not row.enrolment.references:
+                    return False
+                verifier = verifiers.ready(row.enrolment.verifier)
+                if stale := templates.stored(tables, row, verifier) is None:
+                    templates.rebuild(tables, row, verifier)
+            except Damaged as error:
+                raise EnrollmentRefused(str(error)) from None
+            return stale
+
+    return verifiers.loading_for(rebuild_if_stale)
 
 
 def refresh_all(
@@ -35,13 +41,14 @@ def refresh_all(
 ) -> tuple[int, int]:
     """Returns how many templates were rebuilt, and how many could not be."""
     store.open(create=False)
+    verifiers[None]
     with store.tables(Access.READ) as tables:
         tags = tables.tags()
     rebuilt = failed = 0
     for done, tag in enumerate(tags, 1):
         try:
             rebuilt += refresh(store, verifiers, tag)
-        except EnrollmentRefused:
+        except _UNUSABLE:
             failed += 1
         store.database.let_others_write()
         progress(done, len(tags))
@@ -75,18 +82,32 @@ class Upkeep:
         if not done:
             self.scrub_soon()
 
+    def is_due(self) -> bool:
+        return bool(self._stale) or self._unscrubbed or self._sweep_is_due()
+
+    def _sweep_is_due(self) -> bool:
+        return abs(self._store.clock() - self._swept) >= _SWEEP_SECONDS
+
     def run(self) -> None:
         with self._running:
             while self._stale:
-                with suppress(EnrollmentRefused):  # The signer's next attempt reports it.
+                with suppress(*_UNUSABLE):  # The signer's next attempt reports it.
                     refresh(self._store, self._verifiers, self._stale.pop())
-            if abs((now := self._store.clock()) - self._swept) >= _SWEEP_SECONDS:
-                if self._settings.expire_days is not None:
-                    self._expire(now - self._settings.expire_days * DAY)
-                self._trim_audit()
-                self._swept = now
-            if self._unscrubbed:
-                self.scrub()
+            try:
+                if self._sweep_is_due():
+                    self._sweep()
+            finally:
+                if self._unscrubbed:
+                    self.scrub()
+
+    def _sweep(self) -> None:
+        with self._store.tables(Access.READ) as tables:
+            trail = self._store.trail(tables)
+            now = trail.trusted_now()
+        if self._settings.expire_days is not None:
+            self._expire(now - self._settings.expire_days * DAY)
+        self._trim_audit(now - self._settings.audit_days * DAY)
+        self._swept = trail.now
 
     def _expire(self, before: float) -> None:
         with self._store.tables(Access.READ) as tables:
@@ -94,15 +115,22 @@ class Upkeep:
         for tag in inactive:
             with self._store.tables(Access.WRITE) as tables:
                 tables.transaction.lock(tag)
-                if tables.is_inactive(tag, before):
-                    tables.erase(tag)
-                    self._verifiers.forget(tag)
-                    self._store.trail(tables).add("sigcapture", Action.EXPIRE, tag)
+                if (stated := tables.inactive_since(tag, before)) is None:
+                    continue
+                trail = self._store.trail(tables)
+                if (active := trail.true_time(tag, stated)) >= before:
+                    tables.set_active(tag, active)
+                    continue
+                tables.erase(tag)
+                trail.add("sigcapture", Action.EXPIRE, tag)
+            self._verifiers.forget(tag)
             self.scrub_soon()
+            self._store.database.let_others_write()
 
-    def _trim_audit(self) -> None:
+    def _trim_audit(self, before: float) -> None:
         more = True
         while more:
             with self._store.tables(Access.WRITE) as tables:
-                trail = self._store.trail(tables)
-                more = trail.trim(self._settings.audit_days * DAY, self._settings.audit_entries)
+                more = self._store.trail(tables).trim(before, self._settings.audit_entries)
+            if more:
+                self._store.database.let_others_write()

@@ -1,4 +1,4 @@
-"""Kills and a full disk. SIGCAPTURE_FAULTS=full gives the sizes in docs/faults.md."""
+"""Kills, power cuts and a full disk. SIGCAPTURE_FAULTS=full gives the sizes in docs/faults.md."""
 
 import multiprocessing
 import os
@@ -7,11 +7,12 @@ import resource
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from functools import cache
+from functools import cache, partial
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from sigcapture.signers.tables import Kind
 from sigverify import formats
 from sigverify.synthesis import Writer
 from tests.daemon import Daemon, RawClient, customer
-from tests.postgres import cluster, url  # noqa: F401
+from tests.postgres import ENGINES, Cluster, cluster, url  # noqa: F401
 from tests.sigcapture.signers.shop import Plain, Shop, genuine
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
@@ -119,11 +120,12 @@ def require_counts_to_match_the_trail(client):
         assert signer.rejections == len([*takewhile(lambda e: e.verdict == "reject", entries)])
 
 
-def test_every_acknowledged_write_survives_sigkill(url):  # noqa: F811
-    kills, moments = (20 if url else 200) if FULL else 3, random.Random(0)
+def kill_at_random(url, kills, state=None, aftermath=lambda: None):  # noqa: F811
+    moments = random.Random(0)
     for writer in range(8):
         reference_files(writer)
-    with Daemon(config=NEVER_LOCK + (f"[store]\nurl = '{url}'" if url else "")) as daemon:
+    config = NEVER_LOCK + (f"[store]\nurl = '{url}'" if url else "")
+    with Daemon(config=config, state=state) as daemon:
         cashiers = [Cashier(name, daemon.client) for name in ("north", "south", "east")]
         for _ in range(kills):
             working = threading.Event()
@@ -136,6 +138,7 @@ def test_every_acknowledged_write_survives_sigkill(url):  # noqa: F811
                 shift.result()
             daemon.process.wait()
             daemon.client.close()
+            aftermath()
             daemon.start()
             for cashier in cashiers:
                 cashier.check()
@@ -146,6 +149,74 @@ def test_every_acknowledged_write_survives_sigkill(url):  # noqa: F811
     landed = sum(cashier.landed_unacknowledged for cashier in cashiers)
     print(f"{kills} kills, {acknowledged} acknowledged writes, {landed} written but unanswered")
     assert acknowledged >= kills
+
+
+def test_every_acknowledged_write_survives_sigkill(url):  # noqa: F811
+    kill_at_random(url, (20 if url else 200) if FULL else 3)
+
+
+class Disk:
+    """ext4 in a file. That file holds what the device was sent, and none of the page cache."""
+
+    def __init__(self, folder):
+        self.image, self.top = folder / "image", folder / "top"
+        self.top.mkdir()
+        eagerly = "lazy_itable_init=0,lazy_journal_init=0"
+        self.image.touch()
+        subprocess.run(["mkfs.ext4", "-qb4096", "-E", eagerly, self.image, "200M"], check=True)
+        self.mount()
+
+    def mount(self):
+        # ext4 is to write nothing of its own accord.
+        options = "loop,commit=600,noauto_da_alloc"
+        subprocess.run(["mount", "-o", options, self.image, self.top], check=True)
+
+    def cut_power(self):
+        (unsynced := self.top / "unsynced").write_text("lost")
+        subprocess.run(["cp", self.image, left := self.image.with_name("left")], check=True)
+        subprocess.run(["umount", self.top], check=True)
+        left.replace(self.image)
+        self.mount()
+        assert not unsynced.exists()
+
+
+def on_a_disk_that_loses_power(folder, engine):
+    disk, cuts = Disk(Path(folder)), 50 if FULL else 2
+    if engine == "sqlite":
+        kill_at_random(None, cuts, disk.top / "state", disk.cut_power)
+        return
+    server = Cluster(disk.top)
+    # The store must not rely on the server's own choice of when a commit is durable.
+    start = partial(server.start, fsync="on", synchronous_commit="off")
+
+    def cut_power():
+        server.stop()
+        disk.cut_power()
+        for lock in "data/postmaster.pid", ".s.PGSQL.5432.lock":  # Of a boot that is over.
+            (server.folder / lock).unlink(missing_ok=True)
+        start()
+
+    start()
+    try:
+        empty = server.new_database()
+        subprocess.run(["sync", "--file-system", disk.top], check=True)
+        kill_at_random(empty, cuts, disk.top / "state", cut_power)
+    finally:
+        server.stop()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_every_acknowledged_write_survives_a_power_cut(engine):
+    if not os.access("/dev/loop-control", os.W_OK) or subprocess.call(["unshare", "-m", "true"]):
+        pytest.skip("needs root, and loop devices")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)  # For PostgreSQL's user.
+        run_behind(["unshare", "-m"], f"on_a_disk_that_loses_power({folder!r}, {engine!r})")
+
+
+def run_behind(wrapper, call):
+    command = [*wrapper, sys.executable, "-c", f"from tests.faults.test_store import *; {call}"]
+    subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
 
 
 def learn_until_killed(state, url, inks, acknowledge):  # noqa: F811
@@ -233,9 +304,7 @@ def test_a_full_disk(tmp_path):
     mounted = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=16m tmpfs "$0" && "$@"']
     if subprocess.run([*mounted, tmp_path, "true"], check=False).returncode:
         pytest.skip("user namespaces are not allowed here")
-    code = f"from tests.faults.test_store import *; on_a_small_disk({str(tmp_path)!r})"
-    root = Path(__file__).parents[2]
-    subprocess.run([*mounted, tmp_path, sys.executable, "-c", code], check=True, cwd=root)
+    run_behind([*mounted, tmp_path], f"on_a_small_disk({str(tmp_path)!r})")
 
 
 @pytest.mark.postgres

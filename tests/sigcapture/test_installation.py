@@ -74,11 +74,25 @@ def test_the_sandbox_opens_as_far_as_the_database_needs(server, allowed):
     assert "secret" not in drop_in
 
 
+@pytest.mark.postgres
+def test_a_certificate_must_be_where_the_service_can_see_it():
+    def check(file):
+        url = f"postgresql://till@db.example/shop?sslrootcert={file}"
+        openings.require_visible_files(Config(store=StoreSettings(url=url)))
+
+    check("/etc/sigcapture/db.crt")
+    for hidden in "/root/db.crt", "/tmp/db.crt", "db.crt":
+        with pytest.raises(ConfigurationError, match=r"sslrootcert in store\.url"):
+            check(hidden)
+
+
 def test_a_wrong_setting_stops_the_install_before_its_first_step(tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "SYSTEM_CONFIG", path := tmp_path / "sigcapture.toml")
     for text, said in (
         ("[capture]\ntimout = 3", "capture.timeout"),
         ("state = '/srv'", "only under"),
+        ("[store]\nkey_file = '/home/ada/store.key'", "store.key_file: the service cannot see"),
+        ("[policy]\nverifier = 'models/ours'", "cannot see models/ours"),
     ):
         path.write_text(text)
         with pytest.raises(ConfigurationError, match=said):

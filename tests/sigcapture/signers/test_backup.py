@@ -1,11 +1,15 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from sigcapture.cli.store import command
 from sigcapture.errors import ConfigurationError, SignerLocked, StoreUnavailable
 from sigcapture.signers.backup import backup, restore
 from sigcapture.signers.database import Access
@@ -67,6 +71,19 @@ def test_a_restore_keeps_revocations(shop, till, saved):
     put_back(shop, saved, replace=True)
     with shop.store().tables(Access.READ) as tables:
         assert tables.card("0123456789abcdef") == (tables.vault.tag("Ada"), True)
+
+
+def test_a_restore_forgets_no_card_or_used_signature_of_its_signers(shop, till, saved):
+    accepted = genuine()
+    till.sign(accepted)
+    till.enroll("Bo", shop.references())
+    with shop.store().tables(Access.WRITE) as tables:
+        tables.add_card(tables.vault.tag("Ada"), "issued since")
+    put_back(shop, saved, replace=True)
+    assert till.sign(accepted).verdict == "reject"
+    assert till.revoke_card("Ada") == ["issued since"]
+    with shop.store().database.connection(Access.READ) as connection:
+        assert connection.exec_driver_sql("SELECT count(DISTINCT tag) FROM used").scalar() == 1
 
 
 @pytest.mark.parametrize("harm", ["flipped", "cut", "empty", "text", "absent", "another's"])
@@ -138,3 +155,38 @@ def test_the_commands(sqlite_shop, plain, tmp_path):
     assert run("restore", "saved", "--replace") == {"signers": 1, "damaged": 0}
     assert run("add-key", "--cards")["key"] == 1
     assert sqlite_shop.till().sign(genuine()).verdict == "accept"
+
+
+def store_command(*arguments, state):
+    options = "--state", str(state), "--config", "/dev/null"
+    return CliRunner().invoke(command, [*map(str, arguments), *options], catch_exceptions=False)
+
+
+def test_add_key_makes_no_file_in_place_of_a_lost_one(sqlite_shop):
+    state = sqlite_shop.state
+    store_command("add-key", state=state)
+    with sqlite_shop.store().tables(Access.WRITE) as tables:
+        tables.add_card(tables.vault.tag("Ada"), "issued")
+    with pytest.raises(ConfigurationError, match=r"cards\.key is missing"):
+        store_command("add-key", "--cards", state=state)
+    (state / STORE_KEY).unlink()
+    with pytest.raises(ConfigurationError, match=r"store\.key is missing"):
+        store_command("add-key", state=state)
+    assert not list(state.glob("*.key"))
+
+
+def test_the_commands_take_the_running_services_credential(sqlite_shop, tmp_path, monkeypatch):
+    state, credentials = sqlite_shop.state, tmp_path / "credentials"
+    sqlite_shop.till()
+    credentials.mkdir()
+    key = Path(shutil.copy(state / STORE_KEY, credentials)).read_text()
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr("sigcapture.config.SYSTEM_STATE", state)
+    monkeypatch.setattr("sigcapture.installation.places.CREDENTIALS", credentials)
+    # A new key in the file that was left behind would shut the service out.
+    assert "under key 1" in store_command("rotate", state=state).stdout
+    assert (state / STORE_KEY).read_text() == key
+    (state / STORE_KEY).unlink()
+    assert store_command("backup", tmp_path / "saved", state=state).exit_code == 0
+    with pytest.raises(ConfigurationError, match="--key-file"):
+        store_command("add-key", state=state)

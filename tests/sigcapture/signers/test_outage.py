@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from urllib.parse import quote
 
 import pytest
 
@@ -68,3 +69,16 @@ def test_no_message_holds_the_password(tmp_path):
         with pytest.raises(ConfigurationError) as error:
             shop.till(url="postgresql://till:hunter2@/shop?nonsense")
         assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "password", ["hun@ter2", "hun/ter2", "12/ter2", "h@n/ter2", "%ter2", "%ff"]
+)
+def test_a_password_that_is_not_escaped_is_not_taken_for_a_name(password):
+    from sigcapture.signers.postgres import parse_url
+
+    with pytest.raises(ConfigurationError, match="%40") as error:
+        parse_url(f"postgresql://till:{password}@db.example/shop")
+    assert "ter2" not in str(error.value)
+    given = parse_url(f"postgresql://till:{quote(password, safe='')}@db.example/a%40b")
+    assert (given["password"], given["dbname"]) == (password, "a@b")

@@ -1,4 +1,6 @@
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import msgspec
@@ -16,11 +18,13 @@ from sigcapture.errors import (
     SignerLocked,
     StoreUnavailable,
 )
-from sigcapture.signers import migrations, schema
+from sigcapture.signers import audit, migrations, schema, templates
+from sigcapture.signers.audit import DAY
 from sigcapture.signers.database import Access
 from sigcapture.signers.templates import Verifiers
-from sigcapture.signers.upkeep import DAY, refresh_all
+from sigcapture.signers.upkeep import refresh_all
 from sigverify import EnrollmentError, Picture, Signature
+from sigverify.errors import ModelError
 from tests.sigcapture.signers.shop import doubtful, forged, genuine, same_ink, scribble
 
 IDS = ["007", "7", "7.0", " 7", "'); DROP TABLE signers; --", "%(tag)s :tag ?", "../x", "null"]
@@ -234,3 +238,83 @@ def test_a_store_from_a_newer_release_is_refused(shop, till):
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(ConfigurationError, match="newer sigcapture"):
         shop.till()
+    with pytest.raises(ConfigurationError, match="newer sigcapture"):
+        till.sign(genuine())  # A till of the chain that was running all along.
+
+
+def test_only_requests_are_in_the_index_of_requests(shop, till):
+    query = "SELECT indexdef FROM pg_indexes WHERE schemaname = current_schema() AND indexname"
+    query = query if shop.url else "SELECT sql FROM sqlite_master WHERE name"
+    with shop.store().database.connection(Access.READ) as connection:
+        index = connection.exec_driver_sql(f"{query} = 'audit_by_request'").scalar()
+    assert "request IS NOT NULL" in index
+
+
+def test_a_sqlite_till_loads_nothing_that_it_does_not_use(tmp_path):
+    code = f"""
+import pathlib, sys
+from sigcapture.signers.registry import *
+Registry(pathlib.Path({str(tmp_path)!r}), StoreSettings(), PolicySettings()).maintain()
+print(*sys.modules)"""
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "sqlalchemy" in loaded
+    assert not loaded & {"alembic", "psycopg", "sqlalchemy.orm", "sqlalchemy.dialects.postgresql"}
+
+
+def test_retention_goes_on_past_one_batch(shop, till, monkeypatch):
+    monkeypatch.setattr(audit, "_TRIM_BATCH", 4)
+    for _ in range(10):
+        till.unlock("Ada")
+    shop.till(audit_entries=2).maintain()
+    assert len(till.audit()) == 2
+
+
+def test_rebuilding_loads_models_between_transactions_and_passes_a_lost_one(
+    shop, till, plain, monkeypatch
+):
+    for name in "own", "lost":
+        till.enroll(name, shop.references(), name)
+
+    def load(name):
+        for signer in "Ada", "own", "lost":
+            till.unlock(signer)  # This would wait for a transaction, and then fail.
+        if name == "lost":
+            raise ModelError("no model")
+        return plain
+
+    monkeypatch.setattr(templates, "load_ready", load)
+    plain.model_id = "new"
+    assert refresh_all(shop.store(), Verifiers(None), lambda *_: None) == (2, 1)
+
+
+def test_a_stale_template_is_rebuilt_while_the_customer_signs(till, plain):
+    till.maintain()
+    assert not till.maintenance_due()
+    plain.model_id = "new"
+    till.check_verify("Ada")
+    assert till.maintenance_due()
+    till.maintain()
+    assert (len(plain.enrolments), till.maintenance_due()) == (2, False)
+
+
+def test_a_writer_that_is_stuck_gives_others_an_error(sqlite_shop, monkeypatch):
+    monkeypatch.setattr("sigcapture.signers.database.PATIENT_SECONDS", 0.01)
+    store = sqlite_shop.till() and sqlite_shop.store()
+    with (
+        store.tables(Access.WRITE),
+        pytest.raises(StoreUnavailable, match="locked"),
+        store.tables(Access.WRITE),
+    ):
+        pass
+
+
+def test_an_erasure_during_a_backup_is_scrubbed_afterwards(sqlite_shop, plain):
+    till = sqlite_shop.till()
+    till.enroll("Ada", sqlite_shop.references())
+    with closing(sqlite3.connect(sqlite_shop.state / "signers.db")) as reader:
+        reader.execute("BEGIN")
+        [(sealed,)] = reader.execute("SELECT sealed FROM items WHERE kind = 1")
+        till.erase("Ada")
+        assert sealed[2:18] in sqlite_shop.bytes_on_disk()
+    till.maintain()
+    assert sealed[2:18] not in sqlite_shop.bytes_on_disk()
