@@ -1,4 +1,4 @@
-"""Each command from start to exit."""
+"""Each command from start to exit, beside a process that only loads the libraries it needs."""
 
 import subprocess
 import sys
@@ -9,10 +9,46 @@ from functools import partial
 from pathlib import Path
 
 import sigverify
-from benchmarks.harness import Row, timings
+from benchmarks.first_verdict import AGAINST, BARE
+from benchmarks.harness import Row
 from firmware_sim import SerialPad
+from sigcapture.cli import COMMANDS
+from sigverify.cli import COMMANDS as LIBRARY_COMMANDS
 from sigverify.synthesis import Writer
 from tests.daemon import Daemon
+from tests.sigcapture.web.shop import recording_of
+
+ROUNDS = 3
+_FILES = " ".join(f"{number}.json" for number in range(5))
+_CLIENT = "importing Typer and msgspec", ["-c", "import typer, msgspec"]
+_NUMPY = "importing those and NumPy", ["-c", "import typer, msgspec, numpy"]
+_NUMBA = AGAINST, ["bare.py"]
+_WHOLE_RUNS = {
+    "sigcapture --help": ("", _CLIENT),
+    "sigcapture status": ("--socket {socket}", _CLIENT),
+    "sigcapture devices": ("--socket {socket}", _CLIENT),
+    "sigcapture enroll": (f"bea {_FILES} --replace --socket {{socket}}", _CLIENT),
+    "sigcapture verify": ("ada 5.json --request-id=1 --socket {socket}", _CLIENT),
+    "sigcapture signers": ("--socket {socket}", _CLIENT),
+    "sigcapture audit": ("--socket {socket}", _CLIENT),
+    "sigcapture decode": ("recording", _CLIENT),
+    "sigverify convert": ("5.json new.svg", _NUMPY),
+    "sigverify enroll": (f"{_FILES} -o template --force", _NUMBA),
+    "sigverify verify": ("template 5.json", _NUMBA),
+    "sigverify show": (f"5.json {_FILES} -o shown.svg", _NUMBA),
+}
+
+
+def _in_turn(folder: Path, *commands: list[str]) -> list[list[float]]:
+    """Seconds in each round. One more round comes first, to fill the caches."""
+    run = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    seconds: list[list[float]] = [[] for _ in commands]
+    for _ in range(1 + ROUNDS):
+        for arguments, times in zip(commands, seconds, strict=True):
+            start = time.perf_counter()
+            run([sys.executable, *arguments])
+            times.append(time.perf_counter() - start)
+    return [times[1:] for times in seconds]
 
 
 def rows() -> Iterator[Row]:
@@ -20,30 +56,29 @@ def rows() -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory() as name,
         SerialPad() as pad,
-        Daemon("--serial", f"{pad.port}:5990-style", usb=True) as daemon,
+        Daemon("--serial", f"{pad.port}:5990-style") as daemon,
     ):
         folder = Path(name)
-        references = [writer.sign(seed) for seed in range(5)]
-        files = [f"{number}.json" for number in range(5)]
-        for signature, file in zip(references, files, strict=True):
-            sigverify.write(signature, folder / file)
-        sigverify.write(writer.sign(99), folder / "new.json")
-        on_socket = ["--socket", str(daemon.socket)]
-        commands = {
-            "sigcapture --help": [],
-            "sigcapture devices": on_socket,
-            "sigcapture enroll": ["bea", *files, "--replace", *on_socket],
-            "sigcapture verify": ["bea", "new.json", "--request-id=1", *on_socket],
-            "sigverify convert": ["new.json", "new.svg"],
-            "sigverify enroll": [*files, "-o", "template", "--force"],
-            "sigverify verify": ["template", "new.json"],
-        }
-        python = partial(subprocess.run, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        for command, arguments in commands.items():
-            ours, empty = timings(
-                partial(python, [sys.executable, "-m", *command.split(), *arguments]),
-                partial(python, [sys.executable, "-c", "pass"]),
-                rounds=3,
-                clock=time.perf_counter,
-            )
-            yield Row(f"`{command}`", ours, empty, "an empty Python", at_most=True)
+        (folder / "bare.py").write_text(BARE)
+        for number in range(6):
+            sigverify.write(writer.sign(number), folder / f"{number}.json")
+        daemon.client.enroll("ada", [writer.sign(seed) for seed in range(5)])
+        recording_of(writer.sign(0), folder)  # type: ignore[no-untyped-call]
+        for against, baseline in (_CLIENT, _NUMPY, _NUMBA):
+            commands = {
+                command: ["-m", *f"{command} {arguments}".format(socket=daemon.socket).split()]
+                for command, (arguments, needs) in _WHOLE_RUNS.items()
+                if needs[0] == against
+            }
+            theirs, *ours = _in_turn(folder, baseline, *commands.values())
+            for command, times in zip(commands, ours, strict=True):
+                yield Row(f"`{command}`", times, theirs, against, at_most=True)
+
+        # The others wait for a pen, or run for long, so only their start is timed.
+        others = [f"sigcapture {name}" for name in COMMANDS]
+        others += [f"sigverify {name}" for name in LIBRARY_COMMANDS]
+        others = [command for command in others if command not in _WHOLE_RUNS]
+        helps = (["-m", *command.split(), "--help"] for command in others)
+        empty, *ours = _in_turn(folder, ["-c", "pass"], *helps)
+        for command, times in zip(others, ours, strict=True):
+            yield Row(f"`{command} --help`", times, empty, "an empty Python", at_most=True)

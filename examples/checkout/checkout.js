@@ -34,7 +34,9 @@ async function pay() {
 
   const { verdict, reason, file } = await session.result;
   if (verdict === "retry") return say(`Please sign again: ${reason}.`);
-  if (verdict === "reject") return say("The signature does not match. Ask for another proof.");
+  if (account && verdict !== "accept") {
+    return say("The signature does not match. Ask for another proof.");
+  }
   if (file) {
     $("receipt").src = URL.createObjectURL(file);
     $("receipt").hidden = false;

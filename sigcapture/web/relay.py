@@ -29,6 +29,7 @@ REQUESTS: dict[str, type[m.Request]] = {
         *(m.Verify, m.Enroll, m.ListSigners, m.EraseSigner, m.UnlockSigner, Compare),
     )
 }
+_SUPPLIED_INK = ("signature", "signatures", "file", "files")
 
 
 def parse(method: str, body: bytes) -> m.Request:
@@ -40,18 +41,27 @@ def parse(method: str, body: bytes) -> m.Request:
         raise InvalidRequest(str(error)) from None
 
 
+def streams(request: m.Request) -> bool:
+    supplied = (getattr(request, name, None) for name in _SUPPLIED_INK)
+    return isinstance(request, m.Watch | m.Capturing) and all(ink is None for ink in supplied)
+
+
+async def only_reply(client: AsyncClient, request: m.Request) -> object:
+    if isinstance(request, Compare):
+        return await _compare(client, request)
+    return await client.perform(Call(request, msgspec.Raw))
+
+
 def replies(client: AsyncClient, request: m.Request) -> Replies:
     if isinstance(request, m.Watch):
         return client.watch(request.device, request.rate)
-    if isinstance(request, Compare):
-        return streamed(lambda _: _compare(client, request))
 
     async def perform(send: Send) -> object:
         call: Call[object] = Call(
             request,
-            dict,
+            msgspec.Raw,
             on_progress=lambda progress: send({"progress": progress}),
-            uses_pad=isinstance(request, m.Capturing),
+            uses_pad=True,
         )
         return await client.perform(call)
 

@@ -77,8 +77,7 @@ class Bridge:
             self._guard.check_address(headers.get("Host", ""), headers.get("Origin"))
             return await handler(request)
         except _FAILURES as error:
-            status = _STATUS.get(type(error), 400)
-            return web.Response(status=status, body=_line(error), content_type="application/json")
+            return _whole(error, _STATUS.get(type(error), 400))
 
     async def _add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(_ALWAYS)
@@ -100,16 +99,24 @@ class Bridge:
             with self._tills.admit(method):
                 call = relay.parse(method, await _body(request, m.MAX_USER_MESSAGE))
                 if isinstance(call, m.ListDevices):
-                    listed = _line(m.Devices(await self._tills.pads()))
-                    return web.Response(body=listed, content_type="application/json")
+                    return _whole(m.Devices(await self._tills.pads()))
                 await self._tills.confine(call)
-                return await _stream(request, relay.replies(self._client, call))
+                return await self._relay(request, call)
         if method == "Replay":
             recording = await _body(request, replay.MAX_BYTES)
             played = replay.replies(self._socket, recording, dict(request.query))
             return await _stream(request, played)
         call = relay.parse(method, await _body(request, m.MAX_ADMIN_MESSAGE))
-        return await _stream(request, relay.replies(self._client, call))
+        return await self._relay(request, call)
+
+    async def _relay(self, request: web.Request, call: m.Request) -> web.StreamResponse:
+        if relay.streams(call):
+            return await _stream(request, relay.replies(self._client, call))
+        return _whole(await relay.only_reply(self._client, call))
+
+
+def _whole(reply: object, status: int = 200) -> web.Response:
+    return web.Response(status=status, body=_line(reply), content_type="application/json")
 
 
 async def _body(request: web.Request, limit: int) -> bytes:

@@ -29,7 +29,7 @@ class Tills:
     @contextmanager
     def admit(self, method: str) -> Iterator[None]:
         if method not in METHODS:
-            raise PermissionDenied(f"{method} needs the admin token")
+            raise PermissionDenied(f"the till token allows only {', '.join(sorted(METHODS))}")
         if (second := int(time.monotonic())) != self._second:
             self._second, self._calls = second, 0
         self._calls += 1

@@ -112,7 +112,8 @@ class Comparison:
         for index, reference in enumerate(self.references):
             row, column = divmod(index, columns)
             box = _DIVIDE + column * width, 22 + row * height, width - 18, height - 16
-            yield _Layer(curves(reference).fitted(*box), 1.2, [_REFERENCE])
+            # Too small for pressure to show.
+            yield _Layer(curves(reference.shape()).fitted(*box), 1.2, [_REFERENCE])
         steps = np.arange(len(_PALETTE))
         along = 162 + 8 * (steps[:, None] + np.linspace(0, 1, 4))
         key = np.stack([along, np.full(along.shape, _LABELS_AT - 4.5)], axis=2)

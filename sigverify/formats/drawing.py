@@ -1,7 +1,6 @@
 """Ink as smooth curves whose width follows the pressure, and those curves as SVG."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -31,14 +30,17 @@ class Curves(NamedTuple):
         corner = (left, top) + ((width, height) - self.size * scale) / 2
         return self._replace(controls=self.controls * scale + corner, size=self.size * scale)
 
-    def runs(self, pen: float, colours: Integers | None = None) -> Iterator[tuple[slice, float]]:
-        """Stretches that are joined and of one width and colour, each with that width."""
+    def runs(self, pen: float, colours: Integers | None) -> Iterator[tuple[int, int, float, int]]:
+        """Each joined stretch of one width and colour: its start, end, width and colour."""
         changes = self.weights[1:] != self.weights[:-1]
         changes |= (self.controls[1:, 0] != self.controls[:-1, 3]).any(axis=1)
         if colours is not None:
             changes |= colours[1:] != colours[:-1]
-        for start, end in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(self.weights)]):
-            yield slice(start, end), float(self.weights[start]) * pen
+        starts = np.append(0, np.flatnonzero(changes) + 1)
+        ends = [*starts[1:].tolist(), len(self.weights)]
+        shades = 0 * starts if colours is None else colours[starts]
+        widths = self.weights[starts] * pen
+        return zip(starts.tolist(), ends, widths.tolist(), shades.tolist(), strict=True)
 
 
 def curves(ink: Ink) -> Curves:
@@ -77,13 +79,13 @@ def paths(drawn: Curves, pen: float, palette: list[str], colours: Integers | Non
     """SVG elements. `colours` holds a place in the palette for each curve."""
     rounded = np.round(drawn.controls, 2)
     steps = rows_as_text(list(rounded[:, 1:].reshape(-1, 6).T), b" ", b"\n").decode().split("\n")
+    x, y = rounded[:, 0].T.tolist()
     parts = [
         f'<g fill="none" stroke="{palette[0]}" stroke-linecap="round" stroke-linejoin="round">'
     ]
-    for run, width in drawn.runs(pen, colours):
-        colour = "" if colours is None else f' stroke="{palette[colours[run.start]]}"'
-        x, y = rounded[run.start, 0].tolist()
-        path = f"M{x} {y}C{' '.join(steps[run])}"
+    for start, end, width, shade in drawn.runs(pen, colours):
+        colour = "" if colours is None else f' stroke="{palette[shade]}"'
+        path = f"M{x[start]} {y[start]}C{' '.join(steps[start:end])}"
         parts.append(f'<path{colour} stroke-width="{width:.3g}" d="{path}"/>')
     return "\n".join([*parts, "</g>"])
 

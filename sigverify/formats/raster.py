@@ -2,11 +2,12 @@
 
 import io
 import struct
+import zlib
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 from sigverify.errors import FormatError
 from sigverify.formats.drawing import Curves, curves, on_paper
@@ -37,12 +38,13 @@ def paint(
     flattened = _BEZIER @ drawn.controls * scale
     if np.abs(flattened[:, -1] - flattened[:, 0]).sum() > MAX_PATH:
         raise FormatError("the ink is far too long for a signature, and is not drawn")
-    for run, width in drawn.runs(pen * scale, colours):
-        colour = palette[0 if colours is None else colours[run.start]]
-        draw.line(flattened[run].ravel().tolist(), colour, max(1, round(width)))
+    inks = [ImageColor.getcolor(colour, image.mode) for colour in palette]
+    for start, end, width, shade in drawn.runs(pen * scale, colours):
+        first, run = flattened[start, 0].tolist(), flattened[start:end, 1:]
+        draw.line(first + run.ravel().tolist(), inks[shade], max(1, round(width)))
         radius = max(width - 1, 1) / 2
-        for x, y in [flattened[run.start, 0].tolist(), *flattened[run, -1].tolist()]:
-            draw.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
+        for x, y in [first, *run[:, -1].tolist()]:
+            draw.ellipse((x - radius, y - radius, x + radius, y + radius), inks[shade])
 
 
 def image_file(image: Image.Image, kind: str, **options: object) -> bytes:
@@ -57,6 +59,9 @@ def _life_size(ink: Ink, kind: str, **options: object) -> bytes:
     drawn, paper, pen = on_paper(ink)
     width, height = np.ceil(paper * DPI / 25.4).astype(int).tolist()
     image = _black_on_white(drawn, pen, DPI / 25.4, width, height)
+    if kind == "PNG":
+        # With a palette of greys the encoder tries no row filters, which only slow line art down.
+        image, options = image.convert("P"), {"compress_type": zlib.Z_RLE}
     return image_file(image, kind, dpi=(DPI, DPI), **options)
 
 
