@@ -7,9 +7,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
+Shorts = NDArray[np.int16]
 Indices = NDArray[np.int64]
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
@@ -26,10 +29,19 @@ _SHARED = ("jit.py", "simd.py", "features.py")
 _EDITION = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _SHARED))
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports its whole compiler, and SciPy. Cached code needs neither."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def kernel(function: FunctionT) -> FunctionT:
     """Compiled on first use, cached on disk, and run without the GIL."""
     function.__qualname__ += f"_{_EDITION:08x}"
-    return cast(FunctionT, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return cast(FunctionT, compiled)
 
 
 def helper(function: FunctionT) -> FunctionT:
