@@ -107,7 +107,7 @@ def pack_template(model_id: str, arrays: Arrays) -> bytes:
 def unpack_template(model_id: str, data: bytes) -> Arrays:
     """Read-only, finite arrays. The checksum is not keyed, so callers must still check shapes."""
     if len(data) < _HEADER.size + _CHECK_BYTES or data[: len(_MAGIC)] != _MAGIC:
-        raise TemplateError("this is not a template, or it is damaged")
+        raise TemplateError("this is not a template of this model, or it is damaged")
     body = memoryview(data)[:-_CHECK_BYTES]
     if zlib.crc32(body) != int.from_bytes(data[-_CHECK_BYTES:], "little"):
         raise TemplateError("the template is damaged (wrong checksum)")

@@ -4,46 +4,56 @@ Squared distances between frames are a matrix product. The references' frames ar
 so that the recurrence, which cannot be vectorised along a row, runs across references.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sigverify.kernels.jit import Indices, Singles, helper, kernel
-from sigverify.kernels.simd import GROUP, ROWS, WIDE, aligned, warp_row, wide_tile
-
-_FAR = np.float32(1e30)
+from sigverify.kernels.jit import Indices, Shorts, Singles, helper, kernel
+from sigverify.kernels.simd import FAR, GROUP, ROWS, WIDE, aligned, round_into, warp_row, wide_tile
 
 
 class Bank:
     """References, laid out for alignment. Each is a float32 array of frames x channels."""
 
-    def __init__(self, references: Sequence[Singles], penalty: float) -> None:
-        """`penalty` is the cost of each step that advances only one of the two sequences."""
+    def __init__(
+        self, references: Sequence[Singles], penalty: float, rounded: bool = False
+    ) -> None:
+        """`penalty` is the cost of each step that advances only one of the two sequences.
+
+        `rounded` chooses paths by 16-bit values, which is faster and needs channels in pairs.
+        """
         self.channels = references[0].shape[1]
         if any(r.ndim != 2 or r.shape[1] != self.channels or not len(r) for r in references):
             raise ValueError("references must be frames of the same channels")
         self.lengths = np.array([len(reference) for reference in references])
-        self._penalty = penalty
         self.frames = np.concatenate(references, dtype=np.float32)
-        self._panels = aligned(_interleave(self.frames, self.lengths))
+        self._penalty, self._rounded = penalty, rounded
+        self._limit = min(math.isqrt(2**31 // self.channels) - 1, 32_767)
+        values, self._unit = self._prepared(self.frames)
+        weights = values if rounded else -2 * values
+        self._panels = _interleave(self.frames, weights.view(np.int32), self.lengths)
 
-    def costs(self, frames: Singles) -> Singles:
-        """The cost of the cheapest path to each reference."""
-        return self._align(frames, False)[0]
-
-    def paths(self, frames: Singles) -> tuple[Singles, Indices]:
-        """The costs, and for each step of each path, last first: reference, frame, its frame."""
-        return self._align(frames, True)[:2]
-
-    def shares(self, frames: Singles) -> tuple[Singles, Indices]:
-        """What each frame adds to each path's cost (references x frames), and the paths' steps."""
-        _, steps, shares = self._align(frames, True)
-        return shares, steps
-
-    def _align(self, frames: Singles, trace: bool) -> tuple[Singles, Indices, Singles]:
+    def paths(self, frames: Singles) -> Indices:
+        """For each step of each cheapest path, last first: reference, frame, its frame."""
         if frames.ndim != 2 or frames.shape[1] != self.channels or not len(frames):
             raise ValueError("the frames do not fit the references")
-        return _align(frames, self._panels, self.lengths, self._penalty, trace)
+        query, unit = self._prepared(frames)
+        unit *= -2 * self._unit
+        return _align(frames, query, unit, self._panels, self.lengths, self._penalty)
+
+    def _prepared(self, frames: Singles) -> tuple[Singles | Shorts, float]:
+        """The frames as the tiles multiply them, with a tile's spare rows, and their unit."""
+        if self._rounded:
+            return _rounded(frames, self._limit)
+        return np.concatenate([frames, np.zeros((ROWS, self.channels), np.float32)]), 1.0
+
+
+@kernel
+def _rounded(frames: Singles, limit: int) -> tuple[Shorts, float]:
+    shorts = np.empty((len(frames) + ROWS, frames.shape[1]), np.int16)
+    return shorts, float(round_into(frames.ravel(), shorts.ravel(), limit))
 
 
 @helper
@@ -55,93 +65,77 @@ def _layout(lengths: Indices, first: int) -> tuple[int, int, int]:
     return lanes, longest, (lanes * longest + WIDE - 1) // WIDE * WIDE
 
 
+@helper
+def _norm(frames: Singles, row: int) -> np.float32:
+    norm = np.float32(0)
+    for channel in range(frames.shape[1]):
+        norm += frames[row, channel] * frames[row, channel]
+    return norm
+
+
 @kernel
-def _interleave(frames: Singles, lengths: Indices) -> Singles:
+def _interleave(frames: Singles, weights: NDArray[np.int32], lengths: Indices) -> Singles:
     """Panels that turn a frame q into |r|^2 - 2 q.r for every reference frame r."""
-    channels, size = frames.shape[1], 0
+    lines, size = 1 + weights.shape[1], 0
     for first in range(0, len(lengths), GROUP):
-        size += _layout(lengths, first)[2] * (channels + 1)
-    panels, offset, row = np.zeros(size, np.float32), 0, 0
+        size += _layout(lengths, first)[2] * lines
+    panels, offset, row = aligned(size), 0, 0
+    words = panels.view(np.int32)
+    for i in range(size):
+        words[i] = 0
     for first in range(0, len(lengths), GROUP):
         lanes, _, columns = _layout(lengths, first)
         for lane in range(lanes):
             for frame in range(lengths[first + lane]):
                 column = frame * lanes + lane
-                at = offset + column // WIDE * WIDE * (channels + 1) + column % WIDE
-                norm = np.float32(0)
-                for channel in range(channels):
-                    value = frames[row, channel]
-                    panels[np.uint64(at + (channel + 1) * WIDE)] = np.float32(-2) * value
-                    norm += value * value
-                panels[at] = norm
+                at = offset + column // WIDE * WIDE * lines + column % WIDE
+                panels[at] = _norm(frames, row)
+                for line in range(lines - 1):
+                    words[np.uint64(at + (line + 1) * WIDE)] = weights[row, line]
                 row += 1
-        offset += columns * (channels + 1)
+        offset += columns * lines
     return panels
 
 
 @kernel
 def _align(
-    frames: Singles, panels: Singles, lengths: Indices, penalty: float, trace: bool
-) -> tuple[Singles, Indices, Singles]:
-    count, channels = frames.shape
-    query = np.zeros((count + ROWS) * channels, np.float32)
-    norms = np.zeros(count, np.float32)
-    for i in range(count):
-        norm = np.float32(0)
-        for channel in range(channels):
-            query[np.uint64(i * channels + channel)] = frames[i, channel]
-            norm += frames[i, channel] * frames[i, channel]
-        norms[i] = norm
-    totals, most = np.zeros(len(lengths), np.float32), 0
-    for reference in range(len(lengths) if trace else 0):
+    frames: Singles,
+    query: Singles | Shorts,
+    unit: float,
+    panels: Singles,
+    lengths: Indices,
+    penalty: float,
+) -> Indices:
+    count, hop = frames.shape
+    depth, most = hop * query.itemsize // 4, 0
+    for reference in range(len(lengths)):
         most += count + lengths[reference]
     steps, taken, offset = np.empty((most, 3), np.int64), 0, 0
-    shares = np.zeros((len(lengths), count if trace else 0), np.float32)
-    kept = count + 1 if trace else 2
 
     for first in range(0, len(lengths), GROUP):
         lanes, longest, columns = _layout(lengths, first)
-        line = columns + 2 * GROUP
-        costs = np.zeros(ROWS * line, np.float32)
-        sums = np.empty(kept * line, np.float32)
-        for k in range(line):
-            sums[k] = 0 if k < lanes else _FAR
-        for i in range(count):
-            if i % ROWS == 0:
-                for column in range(0, columns, WIDE):
-                    panel = offset + column * (channels + 1)
-                    wide_tile(
-                        query,
-                        i * channels,
-                        channels,
-                        channels,
-                        panels,
-                        panel,
-                        costs,
-                        column,
-                        line,
-                        -_FAR,
-                    )
-            above, row = i % kept * line + lanes, (i + 1) % kept * line + lanes
-            for k in range(GROUP):
-                sums[row - lanes + k] = _FAR
-            warp_row(
-                costs, i % ROWS * line, sums, above, sums, row, longest, lanes, norms[i], penalty
-            )
-        offset += columns * (channels + 1)
+        costs, sums = aligned(ROWS * columns + GROUP), aligned(longest * GROUP)
+        for k in range(GROUP):
+            costs[ROWS * columns + k] = 0
+        for k in range(len(sums)):
+            sums[k] = FAR
+        moves = np.empty(2 * count * longest, np.uint8)
+        for top in range(0, count, ROWS):
+            for at in range(0, columns, WIDE):
+                start, panel = top * hop, offset + at * (depth + 1)
+                wide_tile(query, start, hop, depth, panels, panel, costs, at, columns, unit, -FAR)
+            for i in range(top, min(top + ROWS, count)):
+                row, at, own = (i - top) * columns, 2 * i * longest, _norm(frames, i)
+                corner = FAR if i else 0.0
+                warp_row(costs, row, sums, 0, moves, at, longest, lanes, own, corner, penalty)
+        offset += columns * (depth + 1)
 
         for lane in range(lanes):
             i, j = count - 1, lengths[first + lane] - 1
-            at = count % kept * line + (j + 1) * lanes + lane
-            totals[first + lane] = max(sums[at], 0)
-            while trace and i >= 0 and j >= 0:
+            while i >= 0 and j >= 0:
                 steps[taken, 0], steps[taken, 1], steps[taken, 2] = first + lane, i, j
                 taken += 1
-                up, left = sums[at - line] + penalty, sums[at - lanes] + penalty
-                both = sums[at - line - lanes] <= min(up, left)
-                upward = up <= left
-                rises, slides = int(both | upward), int(both | (not upward))
-                before = at - rises * line - slides * lanes
-                shares[first + lane, i] += sums[at] - sums[before]
-                i, j, at = i - rises, j - slides, before
-    return totals, steps[:taken], shares
+                cell = np.uint64(2 * (i * longest + j))
+                up, left = moves[cell] >> lane & 1, moves[cell + np.uint64(1)] >> lane & 1
+                i, j = i - np.int64(1 - left), j - np.int64(left | (1 - up))
+    return steps[:taken]

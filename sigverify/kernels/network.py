@@ -1,7 +1,8 @@
 """The forward pass of a time-delay network.
 
 Activations are time-major, so a convolution's window is one contiguous run and a layer is a
-matrix product over overlapping rows.
+matrix product over overlapping rows. The product is of 16-bit integers, of which a vector holds
+twice as many as floats; outputs are right to about a thousandth of their size.
 """
 
 from collections.abc import Sequence
@@ -18,18 +19,22 @@ from sigverify.kernels.simd import (
     LANES,
     NARROW_ROWS,
     ROWS,
+    SPLIT,
     WIDE,
+    add_vectors,
     aligned,
     narrow_tile,
+    paired_tile,
+    round_into,
+    split,
     wide_tile,
-    winograd_merge,
-    winograd_split,
 )
 
-_SPARE_ROWS = 2 * ROWS
-_PAIRED = 0
-"""In place of a tile's width: the layer makes two frames from four products, not six."""
-_WINOGRAD = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
+_SPARE_ROWS = max(2 * ROWS, NARROW_ROWS)
+_LARGEST_INPUT = 2**14 - 1
+"""The sum of two must fit 16 bits."""
+_WINOGRAD = np.array([[0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [1, 0, 0], [0, 0, 1]])
+"""F(2, 3): a convolution of width 3 makes two frames from four products, not six."""
 
 
 class Activation(IntEnum):
@@ -59,7 +64,7 @@ class Network:
     """Maps frames x inputs to frames x outputs. Safe to share between threads."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        table, panels, offset = [], [], 0
+        table, units, panels, offset = [], [], [], 0
         self.inputs = channels = layers[0].weight.shape[1]
         for layer in layers:
             outputs, inputs, width = layer.weight.shape
@@ -68,38 +73,36 @@ class Network:
             if min(layer.stride, layer.average) < 1 or layer.padding < 0:
                 raise ModelError("a layer's stride, padding or averaging is out of range")
             tile = min(WIDE, LANES, key=lambda tile: -(-outputs // tile) * tile)
-            taps = layer.weight.transpose(2, 1, 0)
-            if (width, layer.stride, inputs % LANES, outputs % WIDE) == (3, 1, 0, 0):
-                lines = np.zeros((4, 1 + inputs, outputs))
-                lines[1, 0], lines[:, 1:] = layer.bias, np.einsum("pw,wio->pio", _WINOGRAD, taps)
-                tile = _PAIRED
-            else:
-                lines = np.vstack([layer.bias, taps.reshape(-1, outputs)])
-            panels.append(to_panels(lines.reshape(-1, outputs), tile or WIDE))
+            paired = (width, layer.stride, inputs % SPLIT, outputs % WIDE) == (3, 1, 0, 0)
+            unit, panel = _to_panels(layer, tile, paired)
             shape = (outputs, width, layer.stride, layer.padding, layer.average)
-            table.append((*shape, layer.activation, tile, offset))
-            channels, offset = outputs, offset + len(panels[-1])
+            table.append((*shape, layer.activation, tile, paired, offset))
+            units.append(unit)
+            panels.append(panel)
+            channels, offset = outputs, offset + len(panel)
         self.layers = tuple(layers)
-        self._table = np.array(table, np.int64)
-        self._panels = aligned(np.concatenate(panels))
+        self._table, self._units = np.array(table, np.int64), np.array(units, np.float32)
+        self._panels = np.concatenate(panels, out=aligned.py_func(offset))  # type: ignore[attr-defined]
 
     def __call__(self, frames: NDArray[Any]) -> Singles:
         if frames.ndim != 2 or frames.shape[1] != self.inputs:
             raise ValueError(f"the network takes frames of {self.inputs} channels")
-        return _forward(np.ascontiguousarray(frames, np.float32), self._table, self._panels)
+        frames = np.ascontiguousarray(frames, np.float32)
+        return _forward(frames, self._table, self._units, self._panels)
 
 
-def to_panels(matrix: NDArray[Any], tile: int) -> Singles:
-    """Cuts a matrix into panels of `tile` columns, as the tiles read them."""
-    padded = np.zeros((len(matrix), -(-matrix.shape[1] // tile) * tile), np.float32)
-    padded[:, : matrix.shape[1]] = matrix
-    return padded.reshape(len(matrix), -1, tile).transpose(1, 0, 2).ravel()
-
-
-@helper
-def _clear(values: Singles, start: int, stop: int) -> None:
-    for i in range(np.uint64(start), np.uint64(stop)):
-        values[i] = 0
+def _to_panels(layer: Layer, tile: int, paired: bool) -> tuple[float, Singles]:
+    """The weights' unit, and panels of `tile` outputs as the tiles read them."""
+    taps = layer.weight.transpose(0, 2, 1).astype(np.float64)
+    weights = (_WINOGRAD @ taps if paired else taps).reshape(len(taps), -1)
+    outputs, depth = weights.shape
+    # As fine as fits 16 bits, and as keeps every output within 32 whatever the input.
+    reach = np.abs(taps).sum(axis=(1, 2)).max() / (2**31 / _LARGEST_INPUT - 2 * depth)
+    unit = max(np.abs(weights).max() / 32_767, reach, 1e-15)
+    columns = np.zeros((-(-outputs // tile) * tile, 1 + (depth + 1) // 2), np.float32)
+    columns[:outputs, 0] = layer.bias
+    columns.view(np.int16)[:outputs, 2 : 2 + depth] = np.rint(weights / unit)
+    return unit, columns.reshape(-1, tile, columns.shape[1]).transpose(0, 2, 1).ravel()
 
 
 @helper
@@ -116,92 +119,64 @@ def _tanh(values: Singles) -> None:
 
 
 @helper
-def _average(values: Singles, frames: int, channels: int, run: int) -> None:
-    for frame in range(frames):
-        for channel in range(channels):
-            total = np.float32(0)
-            for k in range(run):
-                total += values[np.uint64((frame * run + k) * channels + channel)]
-            values[np.uint64(frame * channels + channel)] = total / np.float32(run)
-
-
-@helper
-def _paired(
-    room: Singles,
-    source: int,
-    target: int,
-    count: int,
-    inputs: int,
-    outputs: int,
-    panels: Singles,
-    floor: np.float32,
-) -> None:
-    """A convolution of width 3 by Winograd's F(2, 3), a tile of frame pairs at a time."""
-    scratch, hop = np.empty(4 * ROWS * (WIDE + inputs), np.float32), 4 * inputs
-    parts = 4 * ROWS * WIDE
-    for first in range(0, count, 2 * ROWS):
-        for pair in range(ROWS):
-            start = source + (first + 2 * pair) * inputs
-            for k in range(0, inputs, LANES):
-                winograd_split(room, start + k, scratch, parts + pair * hop + k, inputs)
-        for column in range(0, outputs, WIDE):
-            for n in range(4):
-                start, panel = parts + n * inputs, (4 * column + n * WIDE) * (inputs + 1)
-                wide_tile(
-                    scratch, start, hop, inputs, panels, panel, scratch, n * WIDE, 4 * WIDE, -np.inf
-                )
-            for pair in range(ROWS):
-                at = target + (first + 2 * pair) * outputs + column
-                for k in range(0, WIDE, LANES):
-                    winograd_merge(scratch, 4 * WIDE * pair + k, room, at + k, outputs, floor)
+def _average(values: Singles, frames: int, channels: int, run: int) -> Singles:
+    means = np.empty(frames * channels + LANES, np.float32)
+    for column in range((channels - 1) // LANES * LANES, -1, -LANES):
+        for frame in range(frames):
+            at = frame * channels
+            add_vectors(values, at * run + column, channels, run, means, at + column, 1 / run)
+    return means[: frames * channels]
 
 
 @kernel
-def _forward(frames: Singles, table: Indices, panels: Singles) -> Singles:
+def _forward(frames: Singles, table: Indices, units: Singles, panels: Singles) -> Singles:
     count, channels = frames.shape
-    length, widest, margin, spare = count, channels, 0, 0
+    size, length, inputs = 0, count, channels
     for layer in range(len(table)):
-        widest, margin = max(widest, table[layer, 0]), max(margin, table[layer, 3])
-        length, spare = length + 2 * table[layer, 3], max(spare, table[layer, 2] * _SPARE_ROWS)
-    margin *= widest
-    size = margin + (length + spare) * widest + WIDE
-    room = np.empty(2 * size, np.float32)
-    source, target = margin, size + margin
-    flat, first = frames.reshape(frames.size), room[source:]
-    for i in range(len(flat)):
-        first[i] = flat[i]
+        outputs, width, stride, padding = table[layer, :4]
+        size = max(size, (length + 2 * padding + width + stride * _SPARE_ROWS) * inputs)
+        length, inputs = (length + 2 * padding) // stride + 1, outputs
+        size = max(size, (length + _SPARE_ROWS) * outputs)
+    room = aligned(size + WIDE + 3 * size // 2 + 1)
+    source = room[size + WIDE :].view(np.int16)
+    values = frames.reshape(frames.size)
 
     for layer in range(len(table)):
-        outputs, width, stride, padding, average, activation, tile, offset = table[layer]
-        end = source + count * channels
-        _clear(room, source - padding * channels, source)
-        _clear(room, end, end + (padding + stride * _SPARE_ROWS) * channels)
-        source -= padding * channels
+        outputs, width, stride, padding, average, activation, tile, paired, offset = table[layer]
+        margin = padding * channels
+        for i in range(margin):
+            source[i] = source[margin + len(values) + i] = 0
+        unit = units[layer] * round_into(values, source[margin:], _LARGEST_INPUT)
         count = max((count + 2 * padding - width) // stride + 1, 0)
-        hop, depth = stride * channels, width * channels
+        hop, depth = stride * channels, (width * channels + 1) // 2
         floor = np.float32(0 if activation == _RELU else -np.inf)
-        if tile == _PAIRED:
-            _paired(room, source, target, count, channels, outputs, panels[offset:], floor)
-        else:
-            # Last panel first: its unused columns spill into the next row, which the others mend.
-            for column in range((outputs - 1) // tile * tile, -1, -tile):
-                panel = offset + column * (depth + 1)
-                for row in range(0, count, ROWS if tile == WIDE else NARROW_ROWS):
-                    start, at = source + row * hop, target + row * outputs + column
-                    if tile == WIDE:
-                        wide_tile(room, start, hop, depth, panels, panel, room, at, outputs, floor)
-                    else:
-                        narrow_tile(
-                            room, start, hop, depth, panels, panel, room, at, outputs, floor
-                        )
+        rows, lines, first = ROWS if tile == WIDE else NARROW_ROWS, depth, 0
+        if paired:
+            for frame in range(0, count * channels, 2 * channels):
+                for at in range(frame, frame + channels, SPLIT):
+                    split(source, at, source, size + frame + at, channels)
+            rows, lines, first, hop, depth = 2 * ROWS, 2 * channels, size, 2 * hop, channels // 2
+        # Last panel first: its unused columns spill into the next row, which the others mend.
+        for column in range((outputs - 1) // tile * tile, -1, -tile):
+            panel = offset + column * (lines + 1)
+            for row in range(0, count, rows):
+                start, at = first + row * hop, row * outputs + column
+                if paired:
+                    paired_tile(
+                        source, start, 2 * hop, depth, panels, panel, room, at, outputs, unit, floor
+                    )
+                elif tile == WIDE:
+                    wide_tile(
+                        source, start, hop, depth, panels, panel, room, at, outputs, unit, floor
+                    )
+                else:
+                    narrow_tile(
+                        source, start, hop, depth, panels, panel, room, at, outputs, unit, floor
+                    )
+        values, channels = room[: count * outputs], outputs
         if activation == _TANH:
-            _tanh(room[target : target + count * outputs])
+            _tanh(values)
         if average > 1:
             count //= average
-            _average(room[target:], count, outputs, average)
-        source, target, channels = target, source + padding * channels, outputs
-
-    result, last = np.empty(count * channels, np.float32), room[source:]
-    for i in range(len(result)):
-        result[i] = last[i]
-    return result.reshape(count, channels)
+            values = _average(room, count, channels, average)
+    return values.reshape(count, channels)

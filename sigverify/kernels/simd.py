@@ -1,10 +1,12 @@
 """The inner loops that must live in vector registers, emitted as LLVM IR for the target.
 
-Arrays are flat float32 and offsets count elements. Nothing here checks bounds: whole vectors and
+Arrays are flat and offsets count elements. Nothing here checks bounds: whole vectors and
 tiles are read and written, so callers leave slack at the end of every buffer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,48 +16,63 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from sigverify.kernels.jit import Singles
+from sigverify.kernels.jit import Shorts, Singles, helper
 
-_FLOAT = ir.FloatType()
+_FLOAT, _INT, _SHORT = ir.FloatType(), ir.IntType(32), ir.IntType(16)
 _PROBE = """define void @probe(ptr %p) "min-legal-vector-width"="512" {
-  %a = load <16 x float>, ptr %p
-  %b = fmul <16 x float> %a, %a
-  store <16 x float> %b, ptr %p
+  %a = load <32 x i16>, ptr %p
+  %b = mul <32 x i16> %a, %a
+  store <32 x i16> %b, ptr %p
   ret void
 }"""
 
 
-def _registers() -> tuple[int, int]:
-    """The floats in a vector register, and how many registers there are.
+def _target() -> tuple[int, str | None]:
+    """The floats in a vector, and the instruction that multiplies shorts and adds them in pairs.
 
     Asks the code generator, since a processor named in NUMBA_CPU_NAME lists no features.
     """
     triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
     if not triple.startswith("x86"):
-        return 4, 32
+        return 4, None
     machine = binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=0)
-    assembly = machine.emit_assembly(binding.parse_assembly(_PROBE))
-    return (16, 32) if "zmm" in assembly else (8, 16) if "ymm" in assembly else (4, 16)
+    multiply = machine.emit_assembly(binding.parse_assembly(_PROBE)).split("pmullw")[1]
+    return {
+        "zmm": (16, "llvm.x86.avx512.pmaddw.d.512"),
+        "ymm": (8, "llvm.x86.avx2.pmadd.wd"),
+        "xmm": (4, "llvm.x86.sse2.pmadd.wd"),
+    }[multiply.split("%")[1][:3]]
 
 
-LANES, _REGISTERS = _registers()
-ROWS = 6
+LANES, _PAIRWISE = _target()
+ROWS = 10 if LANES == 16 else 5
 """Frames in a wide tile."""
-WIDE = LANES * (4 if _REGISTERS == 32 and LANES < 16 else 2)
+WIDE = LANES * (2 if _PAIRWISE else 4)
 """Outputs in a wide tile."""
-if LANES == 16:
-    ROWS = 12
 NARROW_ROWS = 8
 """Frames in a tile of one vector: enough to hide a multiply-add's latency."""
 
 
-def aligned(values: Any) -> Singles:
-    """A flat, writable copy that starts on a cache line."""
-    room = np.empty(np.size(values) + 16, np.float32)
-    start = -room.__array_interface__["data"][0] % 64 // 4
-    copy = room[start : start + np.size(values)]
-    copy[:] = np.ravel(values)
-    return copy
+@helper
+def aligned(size: int) -> Singles:
+    """Room that starts on a cache line."""
+    room = np.empty(size + 16, np.float32)
+    start = -np.int64(room.ctypes.data) % 64 // 4
+    return room[start : start + size]
+
+
+@helper
+def round_into(values: Singles, out: Shorts, limit: int) -> np.float32:
+    """Scales the largest value to `limit`, and rounds. Returns what 1 then stands for."""
+    # Sizes of floats compare as their bits do, and only a maximum of integers is vectorised.
+    bits, most = values.view(np.int32), np.int32(0)
+    for i in range(len(bits)):
+        most = max(most, np.int32(bits[i] & 0x7FFF_FFFF))
+    unit = max(np.int32(most).view(np.float32), np.float32(1e-20)) / np.float32(limit)
+    scale = np.float32(1) / unit
+    for i in range(len(values)):
+        out[i] = np.int32(values[i] * scale + np.float32(32_768.5)) - 32_768
+    return np.float32(unit)
 
 
 class _Emitter:
@@ -65,21 +82,69 @@ class _Emitter:
         self.builder, self.lanes = builder, lanes
         self.vector = ir.VectorType(_FLOAT, lanes)
 
+    @contextmanager
+    def loop(self, count: Any) -> Iterator[Any]:
+        """Runs once at least. Never unrolled, since that spills a tile's registers."""
+        b, before = self.builder, self.builder.block
+        body, after = b.append_basic_block(), b.append_basic_block()
+        b.branch(body)
+        b.position_at_end(body)
+        index = b.phi(cgutils.intp_t)
+        index.add_incoming(cgutils.intp_t(0), before)
+        yield index
+        following = b.add(index, cgutils.intp_t(1))
+        index.add_incoming(following, b.block)
+        rolled = b.module.add_metadata(["llvm.loop.unroll.disable"])
+        hints = ir.MDValue(b.module, [], str(len(b.module.metadata)))
+        hints.operands = hints, rolled
+        back = b.cbranch(b.icmp_signed("<", following, count), body, after)
+        back.set_metadata("llvm.loop", hints)
+        b.position_at_end(after)
+
     def at(self, pointer: Any, index: Any, times: int = 1) -> Any:
         if isinstance(index, int):
             index = cgutils.intp_t(index)
         return self.builder.gep(pointer, [self.builder.mul(index, cgutils.intp_t(times))])
 
-    def load(self, pointer: Any) -> Any:
-        return self.builder.load(self.builder.bitcast(pointer, self.vector.as_pointer()), align=4)
+    def load(self, pointer: Any, kind: Any = None) -> Any:
+        kind = kind or self.vector
+        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=2)
 
     def store(self, value: Any, pointer: Any) -> None:
-        self.builder.store(value, self.builder.bitcast(pointer, self.vector.as_pointer()), align=4)
+        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
     def splat(self, value: Any) -> Any:
-        first = self.builder.insert_element(self.vector(None), value, cgutils.int32_t(0))
-        everywhere = ir.VectorType(cgutils.int32_t, self.lanes)(None)
-        return self.builder.shuffle_vector(first, first, everywhere)
+        empty = ir.VectorType(value.type, self.lanes)(None)
+        return self.shuffle(self.builder.insert_element(empty, value, _INT(0)), [0] * self.lanes)
+
+    def shuffle(self, vector: Any, lanes: Iterable[int]) -> Any:
+        order = ir.VectorType(_INT, self.lanes)(list(lanes))
+        return self.builder.shuffle_vector(vector, vector, order)
+
+    def add(self, a: Any, b: Any) -> Any:
+        """In the order written: Numba lets LLVM reorder only the sums that have no flag."""
+        return self.builder.fadd(a, b, flags=["nsz"])
+
+    def multiply_add(self, a: Any, b: Any, total: Any) -> Any:
+        product = self.builder.fmul(a, b, flags=["contract"])
+        return self.builder.fadd(total, product, flags=["contract"])
+
+    def add_products(self, source: Any, weights: Any, total: Any) -> Any:
+        """Adds each lane's weight times a float, or its two weights times two shorts."""
+        b, shorts = self.builder, ir.VectorType(_SHORT, 2 * self.lanes)
+        if total.type == self.vector:
+            return self.multiply_add(self.splat(b.load(source)), weights, total)
+        weights = b.bitcast(weights, shorts)
+        if _PAIRWISE:
+            kind = ir.FunctionType(total.type, [shorts, shorts])
+            pairs = b.bitcast(self.splat(self.load(source, _INT)), shorts)
+            pairwise = cgutils.get_or_insert_function(b.module, kind, _PAIRWISE)
+            return b.add(total, b.call(pairwise, [pairs, weights]))
+        for n in range(2):
+            value = self.splat(b.load(self.at(source, n)))
+            weight = self.shuffle(weights, range(n, 2 * self.lanes, 2))
+            total = b.add(total, b.mul(b.sext(value, total.type), b.sext(weight, total.type)))
+        return total
 
     def pick(self, order: str, a: Any, b: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(order, a, b), a, b)
@@ -96,36 +161,55 @@ def _unpack(context: Any, builder: Any, signature: Any, arguments: Any) -> list[
     return values
 
 
-def _tile(rows: int, vectors: int) -> Callable[..., None]:
+def _tile(rows: int, vectors: int, paired: bool = False) -> Callable[..., None]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        source, hop, depth, panel, out, out_hop, floor = _unpack(
+        source, hop, depth, panel, out, out_hop, unit, floor = _unpack(
             context, builder, signature, arguments
         )
-        v = _Emitter(builder, LANES)
-        bias = [v.load(v.at(panel, column, LANES)) for column in range(vectors)]
-        sums = [[cgutils.alloca_once_value(builder, b) for b in bias] for _ in range(rows)]
-        inputs = [v.at(source, hop, row) for row in range(rows)]
-        with cgutils.for_range(builder, depth) as loop:
-            line = v.at(panel, loop.index, vectors * LANES)
-            weights = [v.load(v.at(line, vectors + column, LANES)) for column in range(vectors)]
-            for row in range(rows):
-                value = v.splat(builder.load(v.at(inputs[row], loop.index)))
-                for total, weight in zip(sums[row], weights, strict=True):
-                    product = builder.fmul(value, weight, flags=["contract"])
-                    added = builder.fadd(builder.load(total), product, flags=["contract"])
-                    builder.store(added, total)
-        for row in range(rows):
-            for column, total in enumerate(sums[row]):
-                value = v.pick(">", builder.load(total), v.splat(floor))
-                v.store(value, v.at(v.at(out, out_hop, row), column, LANES))
+        v, rounded = _Emitter(builder, LANES), signature.args[0].dtype == types.int16
+        cells = list(product(range(rows), range(vectors)))
 
-    def tile(typing, source, start, hop, depth, panels, panel, out, at, out_hop, floor):  # type: ignore[no-untyped-def]
-        """out[row] = max(floor, bias + source[row * hop :][:depth] @ weights), rows in order.
+        def bias(column: int) -> Any:
+            return v.load(v.at(panel, column, LANES))
 
-        A panel is one line of biases, then `depth` lines of weights.
+        def accumulate(part: int, firsts: Iterable[Any]) -> list[Any]:
+            sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+            inputs = [v.at(v.at(source, hop, row), depth, 2 * part) for row in range(rows)]
+            lines = v.at(panel, depth, part * vectors * LANES)
+            with v.loop(depth) as index:
+                line = v.at(lines, index, vectors * LANES)
+                weights = [v.load(v.at(line, vectors + column, LANES)) for column in range(vectors)]
+                for (row, column), total in zip(cells, sums, strict=True):
+                    value = v.at(inputs[row], index, 1 + rounded)
+                    total_now = v.add_products(value, weights[column], builder.load(total))
+                    builder.store(total_now, total)
+            return list(map(builder.load, sums))
+
+        def finish(frame: int, sums: list[Any]) -> None:
+            for (row, column), value in zip(cells, sums, strict=True):
+                if rounded:
+                    value = builder.sitofp(value, v.vector)
+                    value = v.multiply_add(value, v.splat(unit), bias(column))
+                line = v.at(out, out_hop, row * (1 + paired) + frame)
+                v.store(v.pick(">", value, v.splat(floor)), v.at(line, column, LANES))
+
+        zeros = [ir.VectorType(_INT, LANES)(None)] * len(cells)
+        if paired:
+            even, odd = accumulate(0, zeros), accumulate(1, zeros)
+            first, second = (list(map(join, even, odd)) for join in (builder.add, builder.sub))
+            finish(0, accumulate(2, first))
+            finish(1, accumulate(3, second))
+        else:
+            finish(0, accumulate(0, zeros if rounded else [bias(column) for _, column in cells]))
+
+    def tile(typing, source, start, hop, depth, panels, panel, out, at, out_hop, unit, floor):  # type: ignore[no-untyped-def]
+        """out[row] = max(floor, bias + source[row * hop :] @ weights), rows in order.
+
+        A panel is one line of biases, then `depth` lines of weights. If the source is shorts,
+        each weight is two shorts in the place of a float, and the sums count in `unit`s.
         """
-        n = types.intp
-        return types.void(source, n, n, n, panels, n, out, n, n, types.float32), emit
+        n, f = types.intp, types.float32
+        return types.void(source, n, n, n, panels, n, out, n, n, f, f), emit
 
     compiled: Callable[..., None] = intrinsic(tile)
     return compiled
@@ -133,66 +217,87 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
 
 wide_tile = _tile(ROWS, WIDE // LANES)
 narrow_tile = _tile(NARROW_ROWS, 1)
+paired_tile = _tile(ROWS, WIDE // LANES, paired=True)
+"""Each row and the panel have four parts. Their products make two frames: a+b+c and a-b+d."""
+
+
+SPLIT = 16
+"""Channels that `split` takes at a time."""
 
 
 def _emit_split(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
     source, out, hop = _unpack(context, builder, signature, arguments)
-    v = _Emitter(builder, LANES)
-    a, b, c, d = (v.load(v.at(source, hop, n)) for n in range(4))
-    parts = builder.fsub(a, c), builder.fadd(b, c), builder.fsub(c, b), builder.fsub(d, b)
+    v, shorts = _Emitter(builder, SPLIT), ir.VectorType(_SHORT, SPLIT)
+    a, b, c, d = (v.load(v.at(source, hop, n), shorts) for n in range(4))
+    parts = builder.add(b, c), builder.sub(c, b), builder.sub(a, c), builder.sub(d, b)
     for n, part in enumerate(parts):
         v.store(part, v.at(out, hop, n))
 
 
 def _split(typing, source, start, out, at, hop):  # type: ignore[no-untyped-def]
-    """Winograd's F(2, 3) on a vector of four frames, `hop` apart on both sides."""
+    """Turns four frames into the four parts of a paired tile's row, `hop` apart on both sides."""
     return types.void(source, types.intp, out, types.intp, types.intp), _emit_split
 
 
-def _emit_merge(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    products, out, hop, floor = _unpack(context, builder, signature, arguments)
+split: Callable[..., None] = intrinsic(_split)
+
+
+def _emit_sum(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    source, hop, count, out, share = _unpack(context, builder, signature, arguments)
     v = _Emitter(builder, LANES)
-    a, b, c, d = (v.load(v.at(products, n, WIDE)) for n in range(4))
-    for n, value in enumerate(
-        [builder.fadd(a, builder.fadd(b, c)), builder.fadd(d, builder.fsub(b, c))]
-    ):
-        v.store(v.pick(">", value, v.splat(floor)), v.at(out, hop, n))
+    total = cgutils.alloca_once_value(builder, v.vector(None))
+    with v.loop(count) as index:
+        value = v.load(v.at(source, builder.mul(index, hop)))
+        builder.store(v.multiply_add(value, v.splat(share), builder.load(total)), total)
+    v.store(builder.load(total), out)
 
 
-def _merge(typing, products, start, out, at, hop, floor):  # type: ignore[no-untyped-def]
-    """Turns a vector of four products, WIDE apart, into two frames, `hop` apart."""
+def _add_vectors(typing, source, start, hop, count, out, at, share):  # type: ignore[no-untyped-def]
+    """A `share` of the sum of `count` vectors that lie `hop` apart."""
     n = types.intp
-    return types.void(products, n, out, n, n, types.float32), _emit_merge
+    return types.void(source, n, n, n, out, n, types.float32), _emit_sum
 
 
-winograd_split: Callable[..., None] = intrinsic(_split)
-winograd_merge: Callable[..., None] = intrinsic(_merge)
+add_vectors: Callable[..., None] = intrinsic(_add_vectors)
 
 GROUP = 8
 """References that are aligned side by side, one in each lane."""
+FAR = 1e30
 
 
 def _emit_row(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    costs, above, row, count, hop, own, penalty = _unpack(context, builder, signature, arguments)
+    costs, sums, moves, count, hop, own, corner, penalty = _unpack(
+        context, builder, signature, arguments
+    )
     v = _Emitter(builder, GROUP)
     own, penalty = v.splat(own), v.splat(penalty)
-    left = cgutils.alloca_once_value(builder, v.load(v.at(row, hop, -1)))
-    diagonal = cgutils.alloca_once_value(builder, v.load(v.at(above, hop, -1)))
-    with cgutils.for_range(builder, count) as loop:
-        index = builder.mul(loop.index, hop)
-        cost, up = builder.fadd(v.load(v.at(costs, index)), own), v.load(v.at(above, index))
+    left = cgutils.alloca_once_value(builder, v.splat(_FLOAT(FAR)))
+    diagonal = cgutils.alloca_once_value(builder, v.splat(corner))
+    with v.loop(count) as index:
+        cost = v.add(v.load(v.at(costs, builder.mul(index, hop))), own)
+        cell = v.at(sums, index, GROUP)
+        up, before, both = v.load(cell), builder.load(left), builder.load(diagonal)
+        rise = v.add(up, penalty)
+        above = v.pick("<", rise, both)
         # Only one addition and one minimum wait for the cell on the left.
-        earlier = builder.fadd(v.pick("<", builder.fadd(up, penalty), builder.load(diagonal)), cost)
-        total = v.pick("<", builder.fadd(builder.load(left), builder.fadd(cost, penalty)), earlier)
-        v.store(total, v.at(row, index))
+        sideways = v.add(before, v.add(cost, penalty))
+        total = v.pick("<", sideways, v.add(above, cost))
+        v.store(total, cell)
         builder.store(total, left)
         builder.store(up, diagonal)
+        for n, pair in enumerate([(rise, both), (v.add(before, penalty), above)]):
+            cheaper = builder.bitcast(builder.fcmp_ordered("<", *pair), ir.IntType(GROUP))
+            v.store(cheaper, v.at(v.at(moves, index, 2), n))
 
 
-def _warp_row(typing, costs, cost_at, above, above_at, row, at, count, hop, own, penalty):  # type: ignore[no-untyped-def]
-    """One row of the DTW recurrence for `hop` interleaved references; `own` adds to each cost."""
+def _warp_row(typing, costs, cost_at, sums, sum_at, moves, at, count, hop, own, corner, penalty):  # type: ignore[no-untyped-def]
+    """Turns `sums` into the DTW's next row, for `hop` references whose costs are interleaved.
+
+    `own` adds to each cost, and `corner` is the sum before the last row's first. Each cell gets two
+    bytes in `moves`, with a bit for each lane: above beats the diagonal, and the left beats both.
+    """
     n, f = types.intp, types.float32
-    return types.void(costs, n, above, n, row, n, n, n, f, f), _emit_row
+    return types.void(costs, n, sums, n, moves, n, n, n, f, f, f), _emit_row
 
 
 warp_row: Callable[..., None] = intrinsic(_warp_row)

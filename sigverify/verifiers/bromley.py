@@ -8,25 +8,22 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from sigverify import copies
-from sigverify.calibration import REPLAYED, Calibration, retry
+from sigverify.calibration import Calibration
 from sigverify.errors import ModelError, TemplateError
 from sigverify.kernels.network import Activation, Layer, Network
-from sigverify.quality import retry_reason
-from sigverify.signature import Floats, Ink, Signature, require_dynamics
+from sigverify.signature import Floats, Ink, Signature
 from sigverify.storage import (
     Arrays,
     Model,
     load_model,
     pack_template,
-    require_same_model,
     unpack_template,
 )
-from sigverify.verifier import MAX_LEARNED, OperatingPoint, Result
+from sigverify.verifier import OperatingPoint, Result
 from sigverify.verifiers.bromley_features import FEATURES, POINTS, features
-from sigverify.verifiers.references import usable
+from sigverify.verifiers.screening import distinct, learnable, screen
 
 
 class Shape(NamedTuple):
@@ -95,11 +92,12 @@ class Gaussian:
 class BromleyTemplate:
     model_id: str
     gaussian: Gaussian
-    fingerprints: NDArray[np.uint8]
+    fingerprints: tuple[bytes, ...]
 
     def to_bytes(self) -> bytes:
         mean, variance = self.gaussian.mean, np.array([self.gaussian.variance])
-        arrays: Arrays = {"mean": mean, "variance": variance, "fingerprints": self.fingerprints}
+        prints = np.frombuffer(b"".join(self.fingerprints), np.uint8)
+        arrays: Arrays = {"mean": mean, "variance": variance, "fingerprints": prints}
         return pack_template(self.model_id, arrays)
 
 
@@ -136,11 +134,9 @@ class BromleyVerifier:
         return feature_vector(self.network, self.settings.inputs.of(signature))
 
     def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> BromleyTemplate:
-        accepted = map(require_dynamics, learned[-MAX_LEARNED:])
-        signatures = usable(references) + [s for s in accepted if not retry_reason(s)]
+        signatures = distinct(references) + learnable(learned)
         gaussian = Gaussian.fit(list(map(self.vector, signatures)), self.settings.usual_variance)
-        fingerprints = np.frombuffer(b"".join(map(copies.fingerprint, signatures)), np.uint8)
-        return BromleyTemplate(self.model_id, gaussian, fingerprints)
+        return BromleyTemplate(self.model_id, gaussian, tuple(map(copies.fingerprint, signatures)))
 
     def verify(
         self,
@@ -148,13 +144,9 @@ class BromleyVerifier:
         signature: Ink,
         operating_point: OperatingPoint = OperatingPoint.BALANCED,
     ) -> Result:
-        require_same_model(self.model_id, template.model_id)
-        signature = require_dynamics(signature)
-        if reason := retry_reason(signature):
-            return retry(reason)
-        if copies.is_copy(copies.fingerprint(signature), [template.fingerprints.tobytes()]):
-            return REPLAYED
-        distance = -template.gaussian.log_p_yes(self.vector(signature))
+        if isinstance(screened := screen(self.model_id, template, signature), Result):
+            return screened
+        distance = -template.gaussian.log_p_yes(self.vector(screened))
         return self.settings.calibration.result(distance, operating_point)
 
     def template_from_bytes(self, data: bytes) -> BromleyTemplate:
@@ -165,10 +157,13 @@ class BromleyVerifier:
         if (
             (mean.shape, variance.shape) != ((self._size,), (1,))
             or not 0 < variance[0] <= _MOST_VARIANCE * self.settings.usual_variance
-            or prints.nbytes % copies.FINGERPRINT_BYTES
+            or prints.dtype != np.uint8
+            or not prints.size
+            or prints.size % copies.FINGERPRINT_BYTES
         ):
             raise TemplateError("the template is damaged (malformed contents)")
-        return BromleyTemplate(self.model_id, Gaussian(mean, float(variance[0])), prints)
+        fingerprints = tuple(map(bytes, prints.reshape(-1, copies.FINGERPRINT_BYTES)))
+        return BromleyTemplate(self.model_id, Gaussian(mean, float(variance[0])), fingerprints)
 
 
 def load(folder: Path) -> BromleyVerifier:

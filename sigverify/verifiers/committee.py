@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sigverify import copies
-from sigverify.calibration import REPLAYED, retry
 from sigverify.errors import TemplateError
 from sigverify.kernels.jit import Singles
 from sigverify.kernels.perceptron import Perceptron
-from sigverify.quality import retry_reason
 from sigverify.signature import Ink, require_dynamics
-from sigverify.storage import load_model, pack_template, require_same_model, unpack_template
+from sigverify.storage import load_model, pack_template, unpack_template
 from sigverify.verifier import MAX_LEARNED, MAX_REFERENCES, OperatingPoint, Result
 from sigverify.verifiers import per_signer
 from sigverify.verifiers.committee_features import (
@@ -26,7 +24,7 @@ from sigverify.verifiers.committee_features import (
     features,
 )
 from sigverify.verifiers.per_signer import Cohort, Thresholds
-from sigverify.verifiers.references import usable
+from sigverify.verifiers.screening import distinct, learnable, screen
 
 EPOCHS = 1000
 DECAY = 0.5
@@ -135,13 +133,8 @@ class CommitteeVerifier:
         self._thresholds = model.settings_as(Thresholds)
 
     def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> CommitteeTemplate:
-        signatures = usable(references)
-        signatures += [
-            s for s in map(require_dynamics, learned[-MAX_LEARNED:]) if not retry_reason(s)
-        ]
+        signatures = distinct(references) + learnable(learned)
         prints = tuple(map(copies.fingerprint, signatures))
-        repeated = [copies.is_copy(prints[nth], prints[:nth]) for nth in range(len(references))]
-        per_signer.set_aside(["a copy of another" if copy else None for copy in repeated])
         motions = list(map(Motion.of, signatures))
         own = self.method.standard(motions[: len(references)])
         per_signer.require_one_writer(((own[:, None] - own) ** 2).mean(2) < SAME_WRITER**2)
@@ -153,13 +146,9 @@ class CommitteeVerifier:
         signature: Ink,
         operating_point: OperatingPoint = OperatingPoint.BALANCED,
     ) -> Result:
-        require_same_model(self.model_id, template.model_id)
-        signature = require_dynamics(signature)
-        if reason := retry_reason(signature):
-            return retry(reason)
-        if copies.is_copy(copies.fingerprint(signature), template.fingerprints):
-            return REPLAYED
-        distance = self.method.distance(template.weights, Motion.of(signature))
+        if isinstance(screened := screen(self.model_id, template, signature), Result):
+            return screened
+        distance = self.method.distance(template.weights, Motion.of(screened))
         return self._thresholds.at(len(template.fingerprints)).result(distance, operating_point)
 
     def template_from_bytes(self, data: bytes) -> CommitteeTemplate:

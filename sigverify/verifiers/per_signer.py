@@ -1,7 +1,6 @@
 """What the two verifiers that train a network for each signer have in common."""
 
 import zlib
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -12,6 +11,7 @@ from sigverify.calibration import Calibration
 from sigverify.errors import EnrollmentError, ModelError
 from sigverify.kernels.jit import Singles
 from sigverify.storage import Model
+from sigverify.verifiers.screening import set_aside
 
 
 class Thresholds(msgspec.Struct, frozen=True):
@@ -50,13 +50,6 @@ class Cohort:
     def standardise(self, features: NDArray[Any]) -> Singles:
         standard: Singles = ((features - self._mean) / self._scale).astype(np.float32)
         return standard
-
-
-def set_aside(reasons: Sequence[str | None]) -> None:
-    """Raises EnrollmentError if there is a reason against any of the references."""
-    if faulty := [index for index, reason in enumerate(reasons) if reason]:
-        listed = "; ".join(f"reference {index + 1}: {reasons[index]}" for index in faulty)
-        raise EnrollmentError(listed, faulty)
 
 
 def require_one_writer(alike: NDArray[np.bool_]) -> None:

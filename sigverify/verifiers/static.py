@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sigverify.calibration import retry
-from sigverify.errors import EnrollmentError, TemplateError
+from sigverify.errors import TemplateError
 from sigverify.imaging import matching
 from sigverify.imaging.matching import Outline, compare, difference
 from sigverify.imaging.tracing import Illegible, trace
@@ -19,7 +19,7 @@ from sigverify.storage import load_model, pack_template, require_same_model, unp
 from sigverify.verifier import MAX_LEARNED, MAX_REFERENCES, OperatingPoint, Result
 from sigverify.verifiers import per_signer
 from sigverify.verifiers.per_signer import Cohort, Thresholds
-from sigverify.verifiers.references import usable
+from sigverify.verifiers.screening import COPY, require_count, set_aside, usable
 
 NEURON = Perceptron.wired(matching.OVERVIEW)
 NEURON_EPOCHS = 100
@@ -94,7 +94,7 @@ def _spread(outlines: Sequence[Outline], check: int) -> float:
         differences.append(difference(comparisons))
     if check:
         copies = np.tril(costs[:check, :check] < SAME_INK, -1)
-        per_signer.set_aside(["a copy of another" if row.any() else None for row in copies])
+        set_aside([COPY if row.any() else None for row in copies])
         per_signer.require_one_writer(costs[:check, :check] < SAME_WRITER)
     return float(np.exp(np.log(np.clip(differences, *SPREADS)).mean()))
 
@@ -107,14 +107,11 @@ class StaticVerifier:
         self._thresholds = model.settings_as(Thresholds)
 
     def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> StaticTemplate:
-        if not 1 <= len(references) <= MAX_REFERENCES:
-            raise EnrollmentError(
-                f"enrolment takes 1 to {MAX_REFERENCES} references, not {len(references)}"
-            )
+        require_count(references)
         if all(isinstance(ink, Signature) for ink in references):
             usable(references)
         found = [self._outline(ink) for ink in (*references, *learned[-MAX_LEARNED:])]
-        per_signer.set_aside([x if isinstance(x, str) else None for x in found[: len(references)]])
+        set_aside([x if isinstance(x, str) else None for x in found[: len(references)]])
         return self.method.build([x for x in found if isinstance(x, Outline)], len(references))
 
     def verify(

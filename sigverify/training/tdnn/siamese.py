@@ -15,7 +15,7 @@ from sigverify.kernels.jit import Indices, Singles, kernel
 from sigverify.storage import Arrays
 from sigverify.training.tdnn.episodes import GENUINE, REFERENCES, SIZE
 from sigverify.verifiers.tdnn.encoder import PLAIN_CHANNELS, PLAIN_WEIGHT, STRIDE, reach
-from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE
+from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE, tally
 
 OUTPUTS = (48, 48, 48, 32)
 WIDTHS = (5, 3, 3, 3)
@@ -122,8 +122,8 @@ class _Shares(torch.autograd.Function):
         for first in range(0, len(spans), SIZE):
             bank = Bank([values[span] for span in spans[first : first + REFERENCES]], 0.0)
             for span in spans[first : first + SIZE]:
-                costs, steps = bank.shares(values[span])
-                shares[span] = costs.T
+                steps = bank.paths(values[span])
+                shares[span] = tally(values[span], bank.frames, bank.lengths, steps)[0].T
                 context.paths.append((steps, span.start, starts[first : first + REFERENCES]))
         return torch.from_numpy(shares)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sigverify.kernels.alignment import Bank
 from sigverify.kernels.features import X, Y, track_of
-from sigverify.kernels.jit import Singles, kernel
+from sigverify.kernels.jit import Indices, Singles, kernel
 from sigverify.signature import Floats, Signature
 from sigverify.verifiers.card.codec import Path
 
@@ -55,19 +55,36 @@ class Target:
         self._frames, self._velocity = _frames(path, taps, _CHANNEL_WEIGHTS)
         self._bank = Bank([self._frames], _PENALTY)
 
-    def upright(self, trace: Trace) -> Path:
+    def upright(self, trace: Trace, pairs: Indices | None = None) -> Path:
         """The trace's path, turned so that its aligned velocities best match ours."""
-        _, theirs, ours = self._bank.paths(trace.frames)[1].T
+        theirs, ours = self._pairs(trace.frames) if pairs is None else pairs
         angle = np.angle(np.vdot(trace.velocity[theirs], self._velocity[ours]))
         turned: Path = trace.path * np.exp(1j * min(max(angle, -_MOST_TURN), _MOST_TURN))
         return turned
 
     def cost(self, trace: Trace) -> float:
         """For each of our frames, so that a slow forger pays for the extra time."""
-        frames = _frames(self.upright(trace), _PEN_TAPS, _CHANNEL_WEIGHTS)[0]
-        _, theirs, ours = self._bank.paths(frames)[1].T
+        frames = _pen_frames(self.upright(trace))
+        return self._cost(frames, self._pairs(frames))
+
+    def costs(self, traces: Sequence[Trace]) -> list[float]:
+        """The `cost` of each, but for rounding. Aligning them side by side is far quicker."""
+        firsts = self._each_pairs([trace.frames for trace in traces])
+        turned = list(map(_pen_frames, map(self.upright, traces, firsts)))
+        return list(map(self._cost, turned, self._each_pairs(turned)))
+
+    def _pairs(self, frames: Singles) -> Indices:
+        """A row of their frames, and a row of ours that they are aligned with."""
+        return self._bank.paths(frames)[:, 1:].T
+
+    def _each_pairs(self, sequences: Sequence[Singles]) -> list[Indices]:
+        steps = Bank(sequences, _PENALTY).paths(self._frames).T
+        return np.hsplit(steps[[2, 1]], np.flatnonzero(np.diff(steps[0])) + 1)
+
+    def _cost(self, frames: Singles, pairs: Indices) -> float:
+        theirs, ours = pairs
         # Plain distances: the aligner's squares let one slip of the pen outweigh all the rest.
-        gaps = frames[theirs] - self._frames[ours]
+        gaps = frames.take(theirs, axis=0) - self._frames.take(ours, axis=0)
         total = float(np.sqrt(np.einsum("ij,ij->i", gaps, gaps)).sum())
         stalls = 2 * len(ours) - len(frames) - len(self._frames)
         return (total + _STALL_COST * stalls) / len(self._frames) + 1e-6
@@ -75,8 +92,7 @@ class Target:
 
 def distances(traces: Sequence[Trace]) -> Floats:
     """From each trace (rows) to each other one."""
-    targets = [Target(trace.path) for trace in traces]
-    costs = np.array([[target.cost(trace) for target in targets] for trace in traces])
+    costs = np.array([Target(trace.path).costs(traces) for trace in traces]).T
     lengths = np.array([len(trace.frames) for trace in traces])
     apart: Floats = costs * lengths / np.add.outer(lengths, lengths)
     return apart
@@ -86,11 +102,11 @@ def mean_path(traces: Sequence[Trace], central: Trace) -> Path:
     """Averages both where the pen went and when it got there."""
     target = Target(central.path)
     paths = [target.upright(trace) for trace in traces]
-    sequences = [_frames(path, _PEN_TAPS, _CHANNEL_WEIGHTS)[0] for path in paths]
+    sequences = list(map(_pen_frames, paths))
     bank = Bank([central.frames], _PENALTY)
     mean = np.zeros_like(central.frames)
     for frames in sequences:
-        _, theirs, ours = bank.paths(frames)[1].T
+        _, theirs, ours = bank.paths(frames).T
         np.add.at(mean, ours, frames[theirs] / (len(traces) * np.bincount(ours)[ours, None]))
 
     bank = Bank([mean], _PENALTY)
@@ -109,13 +125,17 @@ def mean_path(traces: Sequence[Trace], central: Trace) -> Path:
 
 def _clock(bank: Bank, frames: Singles, steps: int) -> Floats:
     """The step of a path at each frame of the bank's, smoothed so that averaging adds no jerks."""
-    _, theirs, ours = bank.paths(frames)[1].T
+    _, theirs, ours = bank.paths(frames).T
     even = np.linspace(0, steps - 1, ours.max() + 1)
     ahead = _STRIDE * np.bincount(ours, theirs) / np.bincount(ours) - even
     reach = len(_CLOCK_TAPS) // 2
     clock = even + np.convolve(ahead, _CLOCK_TAPS)[reach:-reach]
     clock[0], clock[-1] = 0, steps - 1
     return np.maximum.accumulate(clock.clip(0, steps - 1))
+
+
+def _pen_frames(path: Path) -> Singles:
+    return _frames(path, _PEN_TAPS, _CHANNEL_WEIGHTS)[0]
 
 
 @kernel

@@ -5,20 +5,20 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import msgspec
 import numpy as np
 
-from sigverify.calibration import Calibration, retry
+from sigverify.calibration import Calibration
 from sigverify.errors import EnrollmentError, ModelError, TemplateError
-from sigverify.quality import retry_reason
-from sigverify.signature import Ink, require_dynamics
+from sigverify.signature import Ink
 from sigverify.storage import Model, load_model, require_same_model
 from sigverify.verifier import OperatingPoint, Result
 from sigverify.verifiers.card import layout
 from sigverify.verifiers.card.codec import CONTEXT_EDGES, LEVELS, TOTAL, Codec, restore
 from sigverify.verifiers.card.paths import Target, Trace, distances, mean_path
-from sigverify.verifiers.references import usable
+from sigverify.verifiers.screening import screen, set_aside, usable
 
 VERSION = 1
 OVERHEAD = 12
@@ -50,6 +50,8 @@ class CardTemplate:
     model_id: str
     payload: bytes
     contents: layout.Contents
+    fingerprints: ClassVar[tuple[bytes, ...]] = ()
+    """A card has no room for them, so it cannot know a replay."""
 
     def to_bytes(self) -> bytes:
         """With an unkeyed check, for storage that is trusted. `cards.seal` makes a card."""
@@ -76,13 +78,10 @@ class CardVerifier:
         traces = [Trace.of(signature) for signature in usable(references)]
         apart = distances(traces)
         central = int(apart.sum(axis=0).argmin())
-        if strays := np.flatnonzero(apart[:, central] > self._settings.limits.stranger).tolist():
-            if 2 * len(strays) >= len(traces):
-                raise EnrollmentError("the references are not all the same signature")
-            numbers = ", ".join(str(index + 1) for index in strays)
-            raise EnrollmentError(
-                f"not the same signature as the others: reference {numbers}", strays
-            )
+        strays = apart[:, central] > self._settings.limits.stranger
+        if 2 * strays.sum() >= len(traces):
+            raise EnrollmentError("the references are not all the same signature")
+        set_aside(["not the same signature as the others" if stray else None for stray in strays])
         payload = make_payload(self._codec, traces, traces[central], self.size - OVERHEAD)
         template = self.template_from_payload(payload)
         own = _normalised(template.contents.usual_cost, template.contents, self._settings.limits)
@@ -96,11 +95,9 @@ class CardVerifier:
         signature: Ink,
         operating_point: OperatingPoint = OperatingPoint.BALANCED,
     ) -> Result:
-        require_same_model(self.model_id, template.model_id)
-        signature = require_dynamics(signature)
-        if reason := retry_reason(signature):
-            return retry(reason)
-        settings, trace = self._settings, Trace.of(signature)
+        if isinstance(screened := screen(self.model_id, template, signature), Result):
+            return screened
+        settings, trace = self._settings, Trace.of(screened)
         cost, change = measure(template.contents, trace, settings.limits)
         if math.isnan(change):
             result = settings.without_pressure.result(cost, operating_point)
@@ -112,7 +109,9 @@ class CardVerifier:
     def template_from_bytes(self, data: bytes) -> CardTemplate:
         body, check = data[:-_CHECK_BYTES], data[-_CHECK_BYTES:]
         if len(data) <= OVERHEAD or zlib.crc32(body) != int.from_bytes(check):
-            raise TemplateError("this is not an unsealed card template, or it is damaged")
+            raise TemplateError(
+                "this is not an unsealed card template: it is damaged, or another model made it"
+            )
         if body[0] != VERSION:
             raise TemplateError(f"this release does not read card templates of version {body[0]}")
         require_same_model(self.model_id[: 2 * _ID_BYTES], body[1 : 1 + _ID_BYTES].hex())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,6 @@ class Trace:
     """One signature's track, with or without its hover points."""
 
     track: Singles
-    outline: Outline
     level: float
     """The log of the mean pressure, or NaN if the pad has none."""
 
@@ -44,7 +44,11 @@ class Trace:
 
     @classmethod
     def along(cls, track: Singles) -> "Trace":
-        return cls(track, outline(track), pressure_level(track))
+        return cls(track, pressure_level(track))
+
+    @cached_property
+    def outline(self) -> Outline:
+        return outline(self.track)
 
     @property
     def has_pressure(self) -> bool:

@@ -47,11 +47,13 @@ class Gallery:
         self._encoder, self.enrolled, self.pressure = encoder, enrolled, pressure
         self.upright = upright(traces[:enrolled])
         self.frames = [self._encode(trace) for trace in traces]
-        self._bank = Bank(self.frames, 0.0)
+        self._bank = Bank(self.frames, 0.0, rounded=True)
         self._levels = [trace.level for trace in traces]
 
     def match(self, trace: Trace) -> Match:
-        return self._match(self._encode(trace), trace.level)
+        frames, bank = self._encode(trace), self._bank
+        shares, _, motions = tally(frames, bank.frames, bank.lengths, bank.paths(frames))
+        return Match(shares, motions, trace.level)
 
     def cues(self, match: Match, count: int) -> Cues:
         """Against the first `count` references."""
@@ -65,15 +67,18 @@ class Gallery:
         count, lengths = self.enrolled, self._bank.lengths
         if count < 2:
             return 0.0, np.zeros((1, 1))
-        matches = [self._match(frames, 0.0) for frames in self.frames[:count]]
-        pooled = [_pooled(match.shares, lengths, count, own) for own, match in enumerate(matches)]
-        motions = np.array([match.motions[:count] for match in matches], np.float64)
-        pairs = (motions + motions.T) / 2 / np.sqrt(np.outer(lengths, lengths)[:count, :count])
+        shares = [np.zeros((count, length), np.float32) for length in lengths[:count]]
+        motions = np.zeros((count, count))
+        # A path serves both ways, so each reference is aligned only with those before it.
+        for own in range(1, count):
+            frames, bank = self.frames[own], Bank(self.frames[:own], 0.0, rounded=True)
+            tallies = tally(frames, bank.frames, bank.lengths, bank.paths(frames))
+            shares[own][:own], theirs, motions[own, :own] = tallies
+            for other in range(own):
+                shares[other][own] = theirs[other, : lengths[other]]
+        pooled = [_pooled(shares[own], lengths, count, own) for own in range(count)]
+        pairs = (motions + motions.T) / np.sqrt(np.outer(lengths, lengths)[:count, :count])
         return math.log(sum(cost / span for cost, span in pooled) / count), np.log(pairs + _TINY)
-
-    def _match(self, frames: Singles, level: float) -> Match:
-        shares, steps = self._bank.shares(frames)
-        return Match(shares, _motions(frames, self._bank.frames, self._bank.lengths, steps), level)
 
     def _encode(self, trace: Trace) -> Singles:
         return self._encoder(trace.inputs(self.upright, self.pressure))
@@ -105,16 +110,26 @@ def _pooled(shares: Singles, lengths: Indices, count: int, skip: int) -> tuple[f
 
 
 @kernel
-def _motions(frames: Singles, references: Singles, lengths: Indices, steps: Indices) -> Singles:
-    """The cost of each path in the channels of motion."""
-    totals, starts = np.zeros(len(lengths), np.float32), np.zeros(len(lengths), np.int64)
-    for n in range(1, len(lengths)):
-        starts[n] = starts[n - 1] + lengths[n - 1]
+def tally(
+    frames: Singles, references: Singles, lengths: Indices, steps: Indices
+) -> tuple[Singles, Singles, Singles]:
+    """For each reference: what its path costs at each frame, at each of its own, and in motion."""
+    count, channels = frames.shape
+    starts, longest = np.zeros(len(lengths) + 1, np.int64), 0
+    for k in range(len(lengths)):
+        starts[k + 1], longest = starts[k] + lengths[k], max(longest, lengths[k])
+    ours = np.zeros((len(lengths), count), np.float32)
+    theirs = np.zeros((len(lengths), longest), np.float32)
+    motions = np.zeros(len(lengths), np.float32)
     for step in range(len(steps)):
-        n, total = steps[step, 0], np.float32(0)
-        ours, theirs = np.uint64(steps[step, 1]), np.uint64(starts[n] + steps[step, 2])
+        n, i, j = np.uint64(steps[step, 0]), np.uint64(steps[step, 1]), np.uint64(steps[step, 2])
+        row, cost, motion = np.uint64(starts[n]) + j, np.float32(0), np.float32(0)
+        for channel in range(channels):
+            cost += (frames[i, channel] - references[row, channel]) ** 2
         for back in range(MOTION_FROM, MOTION_TO):
-            channel = np.uint64(frames.shape[1] + back)
-            total += (frames[ours, channel] - references[theirs, channel]) ** 2
-        totals[n] += total
-    return totals
+            plain = np.uint64(channels + back)
+            motion += (frames[i, plain] - references[row, plain]) ** 2
+        ours[n, i] += cost
+        theirs[n, j] += cost
+        motions[n] += motion
+    return ours, theirs, motions

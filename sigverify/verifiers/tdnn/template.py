@@ -56,8 +56,12 @@ class Template:
     galleries: dict[View, Gallery] = field(default_factory=dict)
     """Built on first use."""
 
+    @property
+    def fingerprints(self) -> list[bytes]:
+        return [specimen.fingerprint for specimen in self.specimens]
+
     def to_bytes(self) -> bytes:
-        prints = b"".join(specimen.fingerprint for specimen in self.specimens)
+        prints = b"".join(self.fingerprints)
         arrays = {
             "enrolled": np.array(self.enrolled, np.uint8),
             "spreads": np.array([(*view, spread) for view, spread in self.spreads.items()]),

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sigverify.calibration import PASS_SCORES, REPLAYED, retry
-from sigverify.copies import fingerprint, is_copy
-from sigverify.errors import EnrollmentError, SignatureError, TemplateError
+from sigverify.calibration import PASS_SCORES
+from sigverify.errors import SignatureError
 from sigverify.quality import retry_reason
 from sigverify.signature import Floats, Ink, Signature, require_dynamics
 from sigverify.storage import Model, require_same_model
-from sigverify.verifier import MAX_LEARNED, OperatingPoint, Result
-from sigverify.verifiers.references import usable
+from sigverify.verifier import OperatingPoint, Result
+from sigverify.verifiers.screening import distinct, learnable, screen, set_aside
 from sigverify.verifiers.tdnn.encoder import Encoder, Trace, View
 from sigverify.verifiers.tdnn.gallery import Gallery
 from sigverify.verifiers.tdnn.template import (
@@ -38,10 +38,7 @@ class TdnnVerifier:
         self._calibrations = [cache(tuning.calibration) for tuning in self._tunings]
 
     def enroll(self, references: Sequence[Ink], learned: Sequence[Ink] = ()) -> Template:
-        specimens = [Specimen.of(signature) for signature in usable(references)]
-        prints = [specimen.fingerprint for specimen in specimens]
-        if copies := [n for n in range(len(prints)) if is_copy(prints[n], prints[:n])]:
-            raise EnrollmentError(_about(copies, "a copy of an earlier one"), copies)
+        specimens = [Specimen.of(signature) for signature in distinct(references)]
         template = Template(self.model_id, specimens, len(specimens), {})
         richest, pairs = richest_view(specimens), {}
         richest = richest._replace(pressure=richest.pressure and len(self._tunings) > 1)
@@ -49,12 +46,10 @@ class TdnnVerifier:
             template.spreads[view], pairs[view] = self.gallery(template, view).spread()
         # By the ink alone: a pen wanders more freely in the air.
         inked = richest._replace(hover=False)
-        if strangers := _strangers(pairs[inked], self._tunings[inked.pressure].stranger):
-            raise EnrollmentError(
-                _about(strangers, "not the same signature as the others"), strangers
-            )
-        signatures = map(require_dynamics, learned[-MAX_LEARNED:])
-        kept = [Specimen.of(s) for s in signatures if self.verify(template, s).score >= _LEARNABLE]
+        strangers = _strangers(pairs[inked], self._tunings[inked.pressure].stranger)
+        set_aside(["not the same signature as the others" if far else None for far in strangers])
+        passing = [s for s in learnable(learned) if self.verify(template, s).score >= _LEARNABLE]
+        kept = list(map(Specimen.of, passing))
         return replace(template, specimens=specimens + kept, galleries={}) if kept else template
 
     def verify(
@@ -63,13 +58,9 @@ class TdnnVerifier:
         signature: Ink,
         operating_point: OperatingPoint = OperatingPoint.BALANCED,
     ) -> Result:
-        signature = require_dynamics(signature)
-        self._require_ours(template)
-        if reason := retry_reason(signature):
-            return retry(reason)
-        if is_copy(fingerprint(signature), [s.fingerprint for s in template.specimens]):
-            return REPLAYED
-        view, trace = self._shared_view(template, signature)
+        if isinstance(screened := screen(self.model_id, template, signature), Result):
+            return screened
+        view, trace = self._shared_view(template, screened)
         gallery, enrolled = self.gallery(template, view), template.enrolled
         match, count, spread = gallery.match(trace), len(gallery.frames), template.spreads[view]
         fusion, calibration = self._tunings[view.pressure].fusion, self._calibrations[view.pressure]
@@ -87,12 +78,15 @@ class TdnnVerifier:
         return replace(outcome, confident=outcome.confident and result.score >= _LEARNABLE)
 
     def template_from_bytes(self, data: bytes) -> Template:
-        return Template.from_bytes(self.model_id, data)
+        template = Template.from_bytes(self.model_id, data)
+        # The likeliest gallery is built now, so that a till does it while the customer signs.
+        self.gallery(template, max(template.spreads))
+        return template
 
     def departures(self, template: Template, signature: Ink) -> Floats:
         """Each point's cost against the nearest reference: about 1 is usual for the signer."""
         signature = require_dynamics(signature)
-        self._require_ours(template)
+        require_same_model(self.model_id, template.model_id)
         if reason := retry_reason(signature):
             raise SignatureError(reason)
         view, trace = self._shared_view(template, signature)
@@ -121,19 +115,11 @@ class TdnnVerifier:
         trace = Trace.of(signature, hover)
         return View(trace.has_pressure and View(True, hover) in template.spreads, hover), trace
 
-    def _require_ours(self, template: object) -> None:
-        if not isinstance(template, Template):
-            raise TemplateError("the template was made by another method: enrol again")
-        require_same_model(self.model_id, template.model_id)
 
-
-def _strangers(pairs: Floats, limit: float) -> list[int]:
-    """The references that are far from most of the others around the most central one."""
+def _strangers(pairs: Floats, limit: float) -> NDArray[np.bool_]:
+    """Which references are far from most of the others around the most central one."""
     alike = pairs <= limit
     np.fill_diagonal(alike, True)
     core = alike[np.argmax(alike.sum(axis=1))]
-    return np.flatnonzero(2 * alike[:, core].sum(axis=1) < core.sum()).tolist()
-
-
-def _about(references: Sequence[int], fault: str) -> str:
-    return "; ".join(f"reference {n + 1}: {fault}" for n in references)
+    far: NDArray[np.bool_] = 2 * alike[:, core].sum(axis=1) < core.sum()
+    return far

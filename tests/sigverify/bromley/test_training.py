@@ -38,7 +38,7 @@ def test_the_kernels_agree_with_pytorch(training, architecture):
     torch.manual_seed(0)
     subnetwork, frames = training.Subnetwork(architecture), 2 * torch.randn(1, 8, 200)
     ours = network(architecture, subnetwork.arrays())(frames[0].numpy().T)
-    assert pytest.approx(subnetwork(frames)[0].detach().numpy(), abs=2e-5) == ours.T
+    assert pytest.approx(subnetwork(frames)[0].detach().numpy(), abs=1e-3) == ours.T
 
 
 def test_the_cleaning_rules(training):

@@ -56,7 +56,18 @@ def test_any_network_matches_plain_convolutions(inputs, steps, shapes):
         weight = rng.normal(size=(outputs, inputs, width)) * 2 / np.sqrt(inputs * width)
         layers.append(Layer(weight, rng.normal(size=outputs), *rest))
         inputs = outputs
-    np.testing.assert_allclose(Network(layers)(x), plain_forward(layers, x), atol=2e-4)
+    expected = plain_forward(layers, x)
+    tolerance = 3e-3 * np.abs(expected).max(initial=1)
+    np.testing.assert_allclose(Network(layers)(x), expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("size", [0, 1e-12, -1, 1e12])
+@pytest.mark.parametrize("width", [1, 3, 9])
+def test_a_network_matches_on_the_inputs_likeliest_to_overflow(size, width):
+    layers = [Layer(np.ones((64, 48, width)), np.zeros(64))]
+    for signs in [1, 1], [1, -1]:
+        x = size * np.tile(signs, 20)[:, None] * np.ones(48)
+        np.testing.assert_allclose(Network(layers)(x), plain_forward(layers, x), rtol=1e-2)
 
 
 @given(
@@ -64,26 +75,25 @@ def test_any_network_matches_plain_convolutions(inputs, steps, shapes):
     st.lists(st.integers(1, 25), min_size=1, max_size=19),
     st.integers(1, 30),
     st.sampled_from([0.0, 0.7]),
+    st.booleans(),
 )
-def test_any_alignment_matches_plain_dtw(count, lengths, channels, penalty):
-    rng = np.random.default_rng(count)
+def test_any_alignment_matches_plain_dtw(count, lengths, channels, penalty, rounded):
+    rng, channels = np.random.default_rng(count), channels * (1 + rounded)
     query, *references = (rng.normal(size=(n, channels)).astype("f") for n in (count, *lengths))
-    bank = Bank(references, penalty)
-    expected = [plain_dtw(query, reference, penalty) for reference in references]
-    shares, steps = bank.shares(query)
-    np.testing.assert_allclose(bank.costs(query), expected, rtol=1e-4, atol=1e-4)
-    np.testing.assert_allclose(shares.sum(axis=1), expected, rtol=1e-4, atol=1e-4)
+    steps = Bank(references, penalty, rounded).paths(query)
     for n, reference in enumerate(references):
         _, i, j = steps[steps[:, 0] == n].T
         assert (i[0], j[0], i[-1], j[-1]) == (count - 1, len(reference) - 1, 0, 0)
+        assert set(zip(-np.diff(i), -np.diff(j), strict=True)) <= {(0, 1), (1, 0), (1, 1)}
         sideways = np.sum(np.diff(i) != np.diff(j))
         along = ((query[i] - reference[j]) ** 2).sum() + penalty * sideways
-        assert along == pytest.approx(expected[n], rel=1e-4, abs=1e-4)
+        assert along == pytest.approx(plain_dtw(query, reference, penalty), rel=1e-4, abs=1e-4)
 
 
-def test_alignment_ends_on_values_that_are_not_numbers():
-    frames = np.full((9, 3), np.nan, "f")
-    assert len(Bank([frames, frames[:4]], 0.0).paths(frames)[1]) <= 9 + 9 + 9 + 4
+@pytest.mark.parametrize("rounded", [False, True])
+def test_alignment_ends_on_values_that_are_not_numbers(rounded):
+    frames = np.full((9, 4), np.nan, "f")
+    assert len(Bank([frames, frames[:4]], 0.0, rounded).paths(frames)) <= 9 + 9 + 9 + 4
 
 
 def test_kernels_refuse_shapes_that_they_would_read_past():
@@ -93,7 +103,7 @@ def test_kernels_refuse_shapes_that_they_would_read_past():
     with pytest.raises(ValueError, match="3 channels"):
         Network([layer])(np.ones((5, 2)))
     with pytest.raises(ValueError, match="do not fit"):
-        Bank([np.ones((5, 2), "f")], 0.0).costs(np.ones((5, 3), "f"))
+        Bank([np.ones((5, 2), "f")], 0.0).paths(np.ones((5, 3), "f"))
     with pytest.raises(SignatureError, match="two points"):
         track_of(Signature([0, 1], [0, 1], [0, 1], [0, 1]), hover=True)
 
@@ -121,12 +131,20 @@ def test_the_longest_signature_has_a_bounded_track():
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86 processors")
-@pytest.mark.parametrize(("target", "lanes"), [("nehalem", 4), ("haswell", 8)])
-def test_older_processors_get_their_own_tiles_and_the_same_results(target, lanes):
+@pytest.mark.parametrize(
+    ("target", "setup"),
+    [
+        ("nehalem", "assert simd.LANES == 4"),
+        ("haswell", "assert simd.LANES == 8"),
+        ("nehalem", "simd._PAIRWISE = None"),
+    ],
+    ids=["nehalem", "haswell", "without x86's instructions"],
+)
+def test_other_processors_get_their_own_tiles_and_the_same_results(target, setup, tmp_path):
     script = (
-        "import sys, pytest; from sigverify.kernels.simd import LANES;"
-        f"assert LANES == {lanes}, LANES;"
+        f"import sys, pytest; from sigverify.kernels import simd; {setup};"
         f"sys.exit(pytest.main([{__file__!r}, '-q', '-k', 'matches', '-p', 'no:cacheprovider']))"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": target, "NUMBA_CPU_FEATURES": ""}
+    environment["NUMBA_CACHE_DIR"] = str(tmp_path)
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -38,7 +38,7 @@ def test_numba_and_pytorch_give_the_same_frames_and_distances(training):
     frames, starts, lengths = training.siamese.Siamese(arrays)(inputs)
     for own, start, length in zip(inputs, starts, lengths, strict=True):
         theirs = frames[start : start + length].detach().numpy()
-        np.testing.assert_allclose(encoder(own), theirs, atol=1e-4)
+        np.testing.assert_allclose(encoder(own), theirs, atol=2e-3)
     costs = [gallery.cues(gallery.match(t), REFERENCES).cost for t in traces[REFERENCES:]]
     distances = training.siamese.episode_distances(frames, starts, lengths)[0].detach().numpy()
     allowance = training.siamese.SPREAD_WEIGHT * gallery.spread()[0]

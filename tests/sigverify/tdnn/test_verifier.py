@@ -19,6 +19,8 @@ from sigverify.evaluation.degradations import (
 )
 from sigverify.storage import pack_template, unpack_template
 from sigverify.synthesis import Writer
+from sigverify.verifiers.tdnn.encoder import View
+from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE
 
 WRITER = Writer(7)
 REFERENCES = [WRITER.sign(n) for n in range(5)]
@@ -117,6 +119,16 @@ def test_unrelated_references_make_no_template(verifier, count):
         verifier.enroll([Writer(n).sign(0) for n in range(count)])
 
 
+def test_the_spread_is_what_aligning_each_reference_with_the_rest_gives(verifier, template):
+    gallery = verifier.gallery(template, View(True, True))
+    lengths, costs = [len(frames) for frames in gallery.frames], []
+    for own, specimen in enumerate(template.specimens):
+        shares = np.delete(gallery.match(specimen.hovering).shares, own, axis=0)
+        cost = NEAREST_SHARE * shares.min(0).sum() + (1 - NEAREST_SHARE) * shares.mean(0).sum()
+        costs.append(cost / np.sqrt(lengths[own] * np.mean(lengths)))
+    assert template.spreads[View(True, True)] == pytest.approx(np.log(np.mean(costs)), abs=2e-3)
+
+
 def test_a_sloppy_enrolment_does_not_open_the_door(verifier):
     references = [WRITER.forge(n, skill=0.7) for n in range(5)]
     for spare in range(5, 40):
@@ -196,6 +208,8 @@ def test_after_compile_all_a_verdict_compiles_nothing_and_needs_no_torch():
 import sys, sigverify.kernels
 from numba.core.dispatcher import Dispatcher
 from sigverify.synthesis import Writer
+from sigverify.verifiers.tdnn.encoder import View
+from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE
 sigverify.kernels.compile_all()
 Dispatcher._compile_for_args = None
 verifier, writer = sigverify.load(), Writer(7)
