@@ -56,7 +56,7 @@ def rows() -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory() as name,
         SerialPad() as pad,
-        Daemon("--serial", f"{pad.port}:5990-style") as daemon,
+        Daemon("--serial", f"{pad.port}:5990-style") as daemon,  # type: ignore[no-untyped-call]
     ):
         folder = Path(name)
         (folder / "bare.py").write_text(BARE)
