@@ -1,4 +1,7 @@
-"""What the store adds to a verdict, and whether that grows with the number of signers."""
+"""What the store adds to a verdict, and whether that grows with the number of signers.
+
+SIGCAPTURE_FAULTS=full gives every signer of the crowd whole records, which takes 9 GB of disk.
+"""
 
 import os
 import sqlite3
@@ -8,8 +11,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from itertools import count, product
+from itertools import count
 from pathlib import Path
+from typing import Any
+
+import pytest
+from msgspec.structs import replace
 
 import sigverify
 from benchmarks.harness import ROUNDS, Row
@@ -20,40 +27,57 @@ from sigcapture.signers.database import Access
 from sigcapture.signers.records import Action, PolicySettings, StoreSettings
 from sigcapture.signers.registry import Registry
 from sigcapture.signers.store import Store
-from sigcapture.signers.tables import Kind, inserting
+from sigcapture.signers.tables import Kind, Tables, inserting
 from sigverify.formats import encode_whole
 from sigverify.synthesis import Writer
 from tests.daemon import Daemon
+from tests.postgres import running_cluster
 
 SIGNERS = 10
 CROWD = 100_000
 VISITS = 3
-FILLER_BYTES = 500
-"""Of each value of the crowd. SQLite keeps at least this much of a long one in its tree."""
+FULL = os.environ.get("SIGCAPTURE_FAULTS") == "full"
+STRIDE = CROWD // (SIGNERS * VISITS * ROUNDS)
+"""Every so many of the crowd come to the till, each once."""
+FILLER = bytes(500)
+"""For each value of those who never come. SQLite keeps this much of a long one in its tree."""
+PARENT = "/var/tmp"
+"""Not /tmp, which is often in memory, where a durable write costs nothing."""
+BASELINE = "the verdict and a durable insert"
+_ADD_ITEM, _ADD_USED = inserting(schema.items), inserting(schema.used)
 
 Job = Callable[[str, sigverify.Signature], Callable[[], object]]
 """Prepares the call that is timed."""
 References = dict[str, list[sigverify.Signature]]
 
 
-def _add_crowd(state: Path, size: int) -> None:
-    """Every row and index entry that enrolment makes, with short stand-ins for the ink."""
-    with closing(Store.at(state, StoreSettings())) as store, store.tables(Access.WRITE) as tables:
-        trail, filler, run = store.trail(tables), bytes(FILLER_BYTES), tables.transaction.run_many
-        crowd = [tables.new_signer(f"customer {n}", trail.now) for n in range(size)]
-        crowd.sort(key=lambda signer: signer.tag)
-        for signer in crowd:
-            tables.save(signer)
-            trail.add("benchmark", Action.ENROLL, signer.tag)
-        kinds = Kind.REFERENCES, Kind.TEMPLATE, Kind.FINGERPRINTS
-        rows = (
-            {"tag": s.tag, "kind": k, "slot": 0, "padding": filler, "sealed": b""}
-            for s in crowd
-            for k in kinds
-        )
-        run(inserting(schema.items), rows)
-        digests = ({"tag": s.tag, "digest": os.urandom(16)} for s in crowd for _ in range(5))
-        run(inserting(schema.used), digests)
+def _add_crowd(state: Path) -> None:
+    """Every row that enrolment makes, with the records of the ten under new ids and seals."""
+    with closing(Store.at(state, StoreSettings())) as store:
+        for start in range(SIGNERS, CROWD, batch := 2000 if FULL else CROWD):
+            with store.tables(Access.WRITE) as tables:
+                for number in range(start, min(start + batch, CROWD)):
+                    tag = _add_signer(tables, number)
+                    store.trail(tables).add("benchmark", Action.ENROLL, tag)
+
+
+def _add_signer(tables: Tables, number: int) -> bytes:
+    signer, run = tables.new_signer(f"customer {number}", 0), tables.transaction.run
+    kinds = Kind.REFERENCES, Kind.TEMPLATE, Kind.FINGERPRINTS
+    if FULL or number % STRIDE == STRIDE - 1:
+        model = tables.signer(tables.vault.tag(str(number // STRIDE % SIGNERS)))
+        assert model
+        tables.enrol(signer, replace(model.enrolment, signer=signer.enrolment.signer))
+        signer.accepts = model.accepts
+        for kind in kinds:
+            tables.put(signer.tag, kind, 0, tables.items(model.tag, kind)[0])
+    else:
+        for kind in kinds:
+            run(_ADD_ITEM, tag=signer.tag, kind=int(kind), slot=0, padding=FILLER, sealed=b"")
+    tables.save(signer)
+    digests = ({"tag": signer.tag, "digest": os.urandom(16)} for _ in range(5))
+    tables.transaction.run_many(_ADD_USED, digests)
+    return signer.tag
 
 
 def _writers() -> Iterator[tuple[Writer, list[sigverify.Signature]]]:
@@ -82,25 +106,28 @@ def _medians(writers: dict[str, Writer], *jobs: Job) -> list[list[float]]:
     return seconds
 
 
-def _bare(log: sqlite3.Connection, references: References) -> Job:
-    log.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (x)")
+def _bare(log: Any, insert: str, references: References) -> Job:
+    log.execute("CREATE TABLE log (score float)")
     verifier = sigverify.load()
     templates = {signer: verifier.enroll(inks) for signer, inks in references.items()}
 
     def call(signer: str, ink: sigverify.Signature) -> None:
-        log.execute("INSERT INTO t VALUES (?)", [verifier.verify(templates[signer], ink).score])
+        log.execute(insert, [verifier.verify(templates[signer], ink).score])
 
     return lambda signer, ink: partial(call, signer, ink)
 
 
-def _in_store(till: Registry, references: References, source: Source, copies: int = 1) -> Job:
-    """With two `copies` of each signer, more take turns than the store keeps templates for."""
-    for (signer, inks), copy in product(references.items(), range(copies)):
-        till.enroll(f"{signer} {copy}", inks, caller="benchmark")
+def _in_store(
+    till: Registry, source: Source = Source.CALLER, seen: bool = True, crowd: bool = False
+) -> Job:
     turns = count()
 
     def job(signer: str, ink: sigverify.Signature) -> Callable[[], object]:
-        signer += f" {(turn := next(turns)) // SIGNERS % copies}"
+        turn = next(turns)
+        if crowd:
+            signer = f"customer {(turn + 1) * STRIDE - 1}"
+        if not seen:
+            till._verifiers._recent.clear()
         # As in the daemon: upkeep follows each reply, and a check precedes each capture.
         till.maintain()
         if source is Source.PAD:
@@ -108,6 +135,16 @@ def _in_store(till: Registry, references: References, source: Source, copies: in
         return partial(till.verify, signer, ink, source, request_id=str(turn), caller="benchmark")
 
     return job
+
+
+def _postgresql(stack: ExitStack) -> tuple[str, Any] | None:
+    """A store's URL and a connection for the baseline, if the server and driver are installed."""
+    with suppress(ImportError, pytest.skip.Exception):
+        import psycopg
+
+        url = stack.enter_context(running_cluster(PARENT, fsync="on")).new_database()
+        return url, stack.enter_context(psycopg.connect(url, autocommit=True))
+    return None
 
 
 def _on_socket(client: Client, references: References) -> Job:
@@ -120,30 +157,40 @@ def rows() -> Iterator[Row]:
     enrolled = dict(zip(map(str, range(SIGNERS)), _writers(), strict=False))
     references = {signer: inks for signer, (_, inks) in enrolled.items()}
     with ExitStack() as stack:
-        # Not /tmp, which is often in memory, where a durable write costs nothing.
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=PARENT)))
 
-        def till(name: str, crowd: int = 0) -> Registry:
-            registry = Registry(folder / name, StoreSettings(), PolicySettings(attempts=1000))
-            _add_crowd(folder / name, crowd)
+        def till(name: str, url: str | None = None) -> Registry:
+            registry = Registry(folder / name, StoreSettings(url=url), PolicySettings(attempts=999))
+            for signer, inks in references.items():
+                registry.enroll(signer, inks, caller="benchmark")
             return stack.enter_context(closing(registry))
 
+        crowded = till("crowded")
+        _add_crowd(folder / "crowded")
         log = stack.enter_context(closing(sqlite3.connect(folder / "log", isolation_level=None)))
-        daemon = Daemon(config="[policy]\nattempts = 1000", state=folder / "daemon")
-        bare, recent, cold, pad, socket, crowded = _medians(
-            {signer: writer for signer, (writer, _) in enrolled.items()},
-            _bare(log, references),
-            _in_store(till("recent"), references, Source.CALLER),
-            _in_store(till("cold"), references, Source.CALLER, copies=2),
-            _in_store(till("pad"), references, Source.PAD),
-            _on_socket(stack.enter_context(daemon).client, references),
-            _in_store(till("crowded", CROWD), references, Source.CALLER, copies=2),
-        )
-    for what, ours in (
-        ("in the store, a signer seen lately", recent),
-        ("in the store, any other signer", cold),
-        ("in the store, from a pad, learning", pad),
-        ("through the socket, ink as JSON, a signer seen lately", socket),
-    ):
-        yield Row(f"Verify {what}", ours, bare, "the verdict and a durable insert", at_most=True)
-    yield Row("Verify among 100,000 signers", crowded, cold, "among 20", must=1.5, at_most=True)
+        log.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        daemon = Daemon(config="[policy]\nattempts = 999", state=folder / "daemon")
+        jobs = {
+            "in the store, a signer seen lately": _in_store(till("recent")),
+            "in the store, any other signer": _in_store(till("cold"), seen=False),
+            "in the store, from a pad, learning": _in_store(till("pad"), Source.PAD),
+            "through the socket, ink as JSON, a signer seen lately": _on_socket(
+                stack.enter_context(daemon).client, references
+            ),
+        }
+        ours = list(jobs)
+        jobs["bare"] = _bare(log, "INSERT INTO log VALUES (?)", references)
+        jobs["crowded"] = _in_store(crowded, seen=False, crowd=True)
+        if server := _postgresql(stack):
+            jobs["chain"] = _in_store(till("chain", server[0]))
+            jobs["bare chain"] = _bare(server[1], "INSERT INTO log VALUES (%s)", references)
+        writers = {signer: writer for signer, (writer, _) in enrolled.items()}
+        seconds = dict(zip(jobs, _medians(writers, *jobs.values()), strict=True))
+    for what in ours:
+        yield Row(f"Verify {what}", seconds[what], seconds["bare"], BASELINE, at_most=True)
+    if server:
+        what = "Verify in a local PostgreSQL store, a signer seen lately"
+        yield Row(what, seconds["chain"], seconds["bare chain"], f"{BASELINE} there", at_most=True)
+    what = "Verify among 100,000 signers" + ("" if FULL else ", the idle ones with filler ink")
+    few = seconds["in the store, any other signer"]
+    yield Row(what, seconds["crowded"], few, "among 10", must=1.5, at_most=True)

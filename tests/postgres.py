@@ -96,10 +96,10 @@ class Cluster:
 
 
 @contextmanager
-def running_cluster():
-    cluster = Cluster()
+def running_cluster(parent=None, **settings):
+    cluster = Cluster(parent)
     try:
-        cluster.start()
+        cluster.start(**settings)
         yield cluster
     finally:
         cluster.stop()

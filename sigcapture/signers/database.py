@@ -6,13 +6,13 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from enum import Enum
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ClauseElement, Connection, Engine, create_engine
+from sqlalchemy import ClauseElement, Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from sigcapture.errors import ConfigurationError, StoreUnavailable
@@ -23,13 +23,7 @@ WAIT_SECONDS = 5
 PATIENT_SECONDS = 600
 """The same for an administrator's work on the whole store, for which no customer waits."""
 _PAGE_BYTES = 4096
-POOL: dict[str, Any] = {
-    "pool_size": 2,
-    "max_overflow": -1,  # The daemon's worker threads are the limit.
-    "pool_use_lifo": True,
-    "pool_reset_on_return": None,
-    "hide_parameters": True,
-}
+_IDLE_CONNECTIONS = 2
 
 
 class Access(Enum):
@@ -75,13 +69,17 @@ class Transaction:
 class Database(ABC):
     name: str
     """Where it is, for messages. Never holds a password."""
-    engine: Engine
     padding = b""
     _begin: Mapping[Access, str]
     _driver_error: type[Exception]
 
-    def __init__(self) -> None:
+    def __init__(self, dialect: str, **options: Any) -> None:
+        self.engine = create_engine(
+            dialect, creator=self._connect, poolclass=NullPool, hide_parameters=True, **options
+        )
         self.sql = cache(self._compile)
+        # Not SQLAlchemy's pool, which costs as much as all of a verdict's queries.
+        self._idle: list[Any] = []
 
     def _compile(self, statement: ClauseElement) -> str:
         return str(statement.compile(dialect=self.engine.dialect))
@@ -93,40 +91,61 @@ class Database(ABC):
     @contextmanager
     def transaction(self, access: Access) -> Iterator[Transaction]:
         """What the block wrote is durable once it has ended without an error."""
-        with self._typed_errors(), self._turn(access):
-            pooled = self.engine.raw_connection()
-            try:
-                cursor = pooled.cursor()
-                cursor.execute(self._begin[access])
-                yield Transaction(self, cursor)
-                pooled.commit()
-            except BaseException:
+        try:
+            with self._turn(access):
+                connection = self._take()
                 try:
-                    pooled.rollback()
-                except self._driver_error:
-                    pooled.invalidate()
-                raise
-            finally:
-                pooled.close()
+                    cursor = connection.cursor()
+                    cursor.execute(self._begin[access])
+                    yield Transaction(self, cursor)
+                    connection.commit()
+                except BaseException:
+                    self._roll_back(connection)
+                    raise
+                self._put_back(connection)
+        except (self._driver_error, OSError) as error:
+            raise self._unavailable(error) from None
 
     @contextmanager
     def connection(self, access: Access) -> Iterator[Connection]:
         """A transaction with all of SQLAlchemy, for work on the schema."""
-        with self._typed_errors(), self._turn(access), self.engine.begin() as connection:
-            connection.exec_driver_sql(self._begin[access])
-            yield connection
-
-    @contextmanager
-    def _typed_errors(self) -> Iterator[None]:
         try:
-            yield
+            with self._turn(access), self.engine.begin() as connection:
+                connection.exec_driver_sql(self._begin[access])
+                yield connection
         except (self._driver_error, SQLAlchemyError, OSError) as error:
-            # The first line only: later ones can quote the row.
-            cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-            raise StoreUnavailable(f"cannot use the store at {self.name}: {cause}") from None
+            raise self._unavailable(error) from None
+
+    def _unavailable(self, error: Exception) -> StoreUnavailable:
+        # The first line only: later ones can quote the row.
+        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+        return StoreUnavailable(f"cannot use the store at {self.name}: {cause}")
+
+    def _take(self) -> Any:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._connect()
+
+    def _put_back(self, connection: Any) -> None:
+        if len(self._idle) < _IDLE_CONNECTIONS:
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def _roll_back(self, connection: Any) -> None:
+        try:
+            connection.rollback()
+        except self._driver_error:
+            connection.close()
+        else:
+            self._put_back(connection)
 
     def _turn(self, access: Access) -> AbstractContextManager[object]:
         return nullcontext()
+
+    @abstractmethod
+    def _connect(self) -> Any: ...
 
     @abstractmethod
     def lock_signer(self, cursor: Any, tag: bytes) -> None: ...
@@ -143,7 +162,23 @@ class Database(ABC):
         """For a long run of transactions to call between them."""
 
     def close(self) -> None:
-        self.engine.dispose()
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+
+class _Queue:
+    """Threads wait here for their turn to write. SQLite's own way is to sleep and try again."""
+
+    def __init__(self, seconds: float) -> None:
+        self._lock, self._seconds = threading.Lock(), seconds
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(timeout=self._seconds):
+            raise sqlite3.OperationalError("database is locked")
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 class SQLite(Database):
@@ -154,17 +189,14 @@ class SQLite(Database):
 
     def __init__(self, path: Path, journal: str | None = "WAL", patient: bool = False) -> None:
         """With no `journal`, the file's own mode is kept."""
-        super().__init__()
+        super().__init__("sqlite:///file", paramstyle="named")
         self.name = str(path)
         self._path = path
         self._journal = journal
         self._patience = PATIENT_SECONDS if patient else WAIT_SECONDS
         self._begin = dict.fromkeys(Access, "BEGIN IMMEDIATE") | {Access.READ: "BEGIN"}
-        self._writer = threading.Lock()
+        self._writer = _Queue(self._patience)
         self._next_pause = time.monotonic() + 0.4
-        self.engine = create_engine(
-            "sqlite:///file", creator=self._connect, paramstyle="named", **POOL
-        )
 
     def _connect(self) -> sqlite3.Connection:
         if not self._path.exists():
@@ -189,17 +221,7 @@ class SQLite(Database):
         return connection
 
     def _turn(self, access: Access) -> AbstractContextManager[object]:
-        # Threads queue here, because SQLite's own way of waiting is to sleep and try again.
-        return nullcontext() if access is Access.READ else self._writing()
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        if not self._writer.acquire(timeout=self._patience):
-            raise sqlite3.OperationalError("database is locked")
-        try:
-            yield
-        finally:
-            self._writer.release()
+        return nullcontext() if access is Access.READ else self._writer
 
     def lock_signer(self, cursor: Any, tag: bytes) -> None:
         """A writer already has the whole file."""
@@ -214,13 +236,13 @@ class SQLite(Database):
             self._next_pause = time.monotonic() + 0.4
 
     def scrub(self) -> bool:
-        with self._typed_errors(), self._writing(), self.engine.connect() as connection:
-            # Writers are shut out while this waits for readers, so it does not wait long.
-            connection.exec_driver_sql("PRAGMA busy_timeout = 250")
-            try:
-                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {self._patience * 1000}")
+        try:
+            with self._writer, closing(self._connect()) as connection:
+                # Writers are shut out while this waits for readers, so it does not wait long.
+                connection.execute("PRAGMA busy_timeout = 250")
+                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except (sqlite3.Error, OSError):
+            return False
 
 
 def open_database(state: Path, url: str | None, patient: bool = False) -> Database:

@@ -12,11 +12,9 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import create_engine, event
-from sqlalchemy.exc import InvalidatePoolError
 
 from sigcapture.errors import ConfigurationError
-from sigcapture.signers.database import PATIENT_SECONDS, POOL, Access, Database
+from sigcapture.signers.database import PATIENT_SECONDS, Access, Database
 
 CONNECT_SECONDS = 2
 PING_SECONDS = 1
@@ -111,7 +109,7 @@ class PostgreSQL(Database):
     _driver_error = psycopg.Error
 
     def __init__(self, url: str, patient: bool = False) -> None:
-        super().__init__()
+        super().__init__("postgresql+psycopg://", use_native_hstore=False)
         self._patience = PATIENT_SECONDS if patient else ANSWER_SECONDS
         given = parse_url(url)
         self.name = f"postgresql://{given.get('host', '')}/{given.get('dbname', '')}"
@@ -132,13 +130,6 @@ class PostgreSQL(Database):
         self._clock_offset = time.time() - time.monotonic()
         self._down = ""
         self._probe = threading.Lock()
-        self.engine = create_engine(
-            "postgresql+psycopg://",
-            creator=self._connect,
-            use_native_hstore=False,
-            **POOL,
-        )
-        event.listen(self.engine, "checkout", self._ping)
 
     def _connect(self) -> _Connection:
         # While the server is down, one call at a time finds out whether it is back, and the
@@ -150,6 +141,7 @@ class PostgreSQL(Database):
             connection = _Connection.connect(autocommit=True, **self._options)
             # A till that dies in a transaction must not hold its signer for long.
             connection.execute(_SESSION.format(lock=self._patience - 1, idle=6 * self._patience))
+            self._ping(connection, ANSWER_SECONDS)
         except psycopg.Error as error:
             self._down = str(error).partition("\n")[0]
             if re.search("SSL|certificate", self._down):
@@ -161,13 +153,23 @@ class PostgreSQL(Database):
         self._down = ""
         return connection
 
-    def _ping(self, connection: _Connection, *_: object) -> None:
-        """Makes the pool reconnect, so that no customer meets a connection that died unused."""
-        connection.patience = PING_SECONDS
+    def _take(self) -> _Connection:
+        """No customer is to meet a connection that died unused."""
         try:
-            [(server_time,)] = connection.execute(_CLOCK).fetchall()
-        except psycopg.Error as error:
-            raise InvalidatePoolError(str(error)) from None
+            connection: _Connection = self._idle.pop()
+        except IndexError:
+            return self._connect()
+        try:
+            self._ping(connection, PING_SECONDS)
+        except psycopg.Error:
+            connection.close()
+            self.close()
+            return self._connect()
+        return connection
+
+    def _ping(self, connection: _Connection, seconds: float) -> None:
+        connection.patience = seconds
+        [(server_time,)] = connection.execute(_CLOCK).fetchall()
         connection.patience = self._patience
         self._clock_offset = server_time - time.monotonic()
 

@@ -4,7 +4,7 @@ import math
 import threading
 from contextlib import suppress
 
-from sigcapture.errors import EnrollmentRefused, StoreUnavailable
+from sigcapture.errors import EnrollmentRefused
 from sigcapture.signers import templates
 from sigcapture.signers.audit import DAY
 from sigcapture.signers.database import Access
@@ -76,10 +76,7 @@ class Upkeep:
     def scrub(self) -> None:
         """A long reader, such as a backup, or a full disk puts this off until the next run."""
         self._unscrubbed = False
-        done = False
-        with suppress(StoreUnavailable):
-            done = self._store.database.scrub()
-        if not done:
+        if not self._store.database.scrub():
             self.scrub_soon()
 
     def is_due(self) -> bool:
