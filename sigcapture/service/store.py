@@ -30,13 +30,16 @@ class Store:
             loop.call_soon(self._start_maintenance)
 
     def _start_maintenance(self) -> None:
-        if self._maintaining.done():
+        if self._maintaining.done() and self.registry.maintenance_due():
             with suppress(RuntimeError):  # The daemon is stopping.
                 self._maintaining = self._threads.submit(self._maintain)
 
     def _maintain(self) -> None:
         try:
             self.registry.maintain()
+            # A call that ended meanwhile found this thread busy, and started no other.
+            if self.registry.maintenance_due():
+                self.registry.maintain()
         except SigcaptureError as error:
             log.warning("expiry and retention are put off: %s", error)
 
