@@ -57,8 +57,10 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
         # In a thread, so that the pads' handshakes go on meanwhile.
         store, compiled = await asyncio.to_thread(_open_store, config)
         cleanup.callback(store.close)
-        if compiled and may_restart:
-            raise JustCompiled
+        if compiled:
+            if may_restart:
+                raise JustCompiled
+            gc.collect()  # The compiler's garbage must not be frozen below.
         if config.usb.enabled:
             from sigcapture.transports import usb
 
