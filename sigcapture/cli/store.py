@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
+from sigcapture.cli.options import Json, print_json
 from sigcapture.signers.records import counted
 from sigverify.commandline import EXIT_ERROR
 
@@ -28,7 +29,6 @@ State = Annotated[Path | None, typer.Option(help="The daemon's state folder.")]
 KeyPath = Annotated[
     Path | None, typer.Option(help="The key file, if it is not the configured one.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _settings(config: Path | None, state: Path | None, key_file: Path | None) -> "Config":
@@ -63,7 +63,10 @@ def _working(settings: "Config", task: str) -> Iterator[tuple["Store", Callable[
 
 
 def _report(result: object, text: str, as_json: bool, damaged: int = 0) -> None:
-    print(msgspec.json.encode(result).decode() if as_json else text)
+    if as_json:
+        print_json(result)
+    else:
+        print(text)
     if damaged:
         typer.echo(f"sigcapture: {damaged} of the signers cannot be opened or used", err=True)
         raise typer.Exit(EXIT_ERROR)

@@ -84,7 +84,7 @@ def _is_loopback(host: str) -> bool:
 class _Connection(psycopg.Connection[Any]):
     """Gives up on a silent server. TCP's time-outs miss one whose kernel still answers."""
 
-    patience = ANSWER_SECONDS
+    patience: float = ANSWER_SECONDS
 
     def wait(self, gen: Any, *args: Any, **options: Any) -> Any:
         return super().wait(self._within_patience(gen), *args, **options)
