@@ -30,17 +30,10 @@ class ArrivalClock:
         self.period = 1 / rate
         self.deadline = math.inf
         """When to call `release`, if nothing is read before."""
-        self._t = -math.inf
 
-    def tick(self, reading: Reading, now: float) -> float | None:
-        """The time of a reading that came alone, or None if it takes `stamp` to tell."""
-        self._t = now
-        return now
-
-    def stamp(self, slots: list[Slot], now: float) -> Timed:
-        """Takes the slots of one read, and gives those whose times are settled."""
-        previous, self._t = self._t, now
-        step = min(self.period, (now - previous) / len(slots))
+    def stamp(self, slots: list[Slot], now: float, silence: float) -> Timed:
+        """Takes the slots of a read that came after `silence`, and gives those that are settled."""
+        step = min(self.period, silence / len(slots))
         return [(now - step * (len(slots) - i), slot) for i, slot in enumerate(slots, 1)]
 
     def release(self) -> Timed:
@@ -66,7 +59,7 @@ class SteadyClock(ArrivalClock):
         super().__init__(rate)
         self._nominal = self._step = self.period
         self._present = HOVER if hover else CONTACT
-        self._last_read = -math.inf
+        self._t = self._last_read = -math.inf
         self._away = True
         self._lag = 0.0
         self._held: list[Slot] = []
@@ -79,6 +72,7 @@ class SteadyClock(ArrivalClock):
         self._periods: deque[float] = deque(maxlen=3)
 
     def tick(self, reading: Reading, now: float) -> float | None:
+        """The time of a reading that came alone, or None if it takes `stamp` to tell."""
         t = self._t + self._step
         if self._held or self._away or now - t > _JITTER or reading[3] < self._present:
             return None
@@ -87,8 +81,8 @@ class SteadyClock(ArrivalClock):
         self._note_lag(now)
         return t
 
-    def stamp(self, slots: list[Slot], now: float) -> Timed:
-        silence, self._last_read = now - self._last_read, now
+    def stamp(self, slots: list[Slot], now: float, silence: float) -> Timed:
+        self._last_read = now
         if self._held:
             return self._hold(slots, now, silence)
         lag = now - self._t - len(slots) * self._step

@@ -2,7 +2,7 @@
 
 import math
 
-from sigcapture.protocols.clock import ArrivalClock, Slot
+from sigcapture.protocols.clock import ArrivalClock, Slot, SteadyClock
 from sigcapture.protocols.layout import Area, Reading
 from sigcapture.protocols.pen import Habits, Pen
 from sigcapture.samples import Device, Point, Source
@@ -17,6 +17,7 @@ class Decoder:
         self.deadline = math.inf
         """When to call `expire`, if nothing is fed before."""
         self._clock = clock
+        self._steady = clock if isinstance(clock, SteadyClock) else None
         self._pen = Pen(habits)
         self._last_fed = -math.inf
 
@@ -61,11 +62,11 @@ class Decoder:
 
     def _point(self, reading: Reading, now: float) -> list[Point]:
         """`_points` for a reading that came alone, as nearly all do from a live pad."""
-        clock, pen = self._clock, self._pen
-        t = clock.tick(reading, now)
+        pen = self._pen
+        t = self._steady.tick(reading, now) if self._steady else now
         if t is None:
             return self._points([reading], now)
-        points = pen.step(t, reading, clock.period)
+        points = pen.step(t, reading, self._clock.period)
         self._last_fed = now
         self.deadline = now + pen.patience
         return points
@@ -74,7 +75,7 @@ class Decoder:
         if not slots:
             return []
         clock, pen = self._clock, self._pen
-        points = pen.track(clock.stamp(slots, now), clock.period)
+        points = pen.track(clock.stamp(slots, now, now - self._last_fed), clock.period)
         self._last_fed = now
         self.deadline = now + pen.patience if clock.deadline == math.inf else clock.deadline
         return points

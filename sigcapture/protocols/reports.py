@@ -154,7 +154,8 @@ class ReportDecoder(Decoder):
                     self.unswitched = True
         if len(reports) != 1:
             return self._backlog(reports, now)
-        reading = self._read(reports[0])
+        read = self._read  # Python is slower to call an attribute than a method or a local.
+        reading = read(reports[0])
         if reading is None:
             return []
         if self._counted and (counters := self._counters_of(reports[0])):

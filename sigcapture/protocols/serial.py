@@ -39,6 +39,13 @@ def _frame(framing: Framing, length: int) -> re.Pattern[bytes]:
     return re.compile(re.escape(start) + body + re.escape(end), re.DOTALL)
 
 
+def _is_frame(framing: Framing, length: int) -> Callable[[bytes], object]:
+    """The usual framing is checked without the regex engine, which is slow when it is cold."""
+    if framing == Framing():
+        return lambda data: len(data) == length and data[0] > 0x7F and data[1:].isascii()
+    return _frame(framing, length).fullmatch
+
+
 def handshake(profile: Profile) -> Conversation:
     """Starts the tablet, and returns the profile with what the tablet said of itself filled in."""
     for step in profile.start:
@@ -130,14 +137,15 @@ class SerialDecoder(Decoder):
         )
         self._length = profile.packet.length
         self._search = _frame(profile.framing, self._length).search
+        self._is_frame = _is_frame(profile.framing, self._length)
         self._read = compile_reader([(profile.packet, self.area)], strict=True)
         self._pending = self._junk = b""
         self._header = -1
 
     def feed(self, data: bytes, now: float) -> list[Point]:
         # A pad that is read on time gives one whole packet.
-        alone = len(data) == self._length and not (self._pending or self._junk)
-        if alone and self._search(data) and (reading := self._read(data)):
+        is_frame, read = self._is_frame, self._read
+        if not (self._pending or self._junk) and is_frame(data) and (reading := read(data)):
             self._header = data[0]
             return self._point(reading, now)
         data = self._pending + data
@@ -145,7 +153,7 @@ class SerialDecoder(Decoder):
         used = position = 0
         while found := self._search(data, position):
             start, packet = found.start(), found[0]
-            reading = self._read(packet)
+            reading = read(packet)
             if reading is None:
                 position = start + 1
                 continue
