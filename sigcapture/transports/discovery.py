@@ -70,6 +70,11 @@ def udev() -> Any:
     return pyudev.Context()
 
 
+def udev_runs() -> bool:
+    """It does not in a container, say."""
+    return os.path.exists("/run/udev/control")
+
+
 def _read(path: Path) -> str:
     with suppress(OSError):
         return path.read_text(errors="replace").strip()

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from sigcapture.transports.discovery import Found, pointers_of
+from sigcapture.transports.discovery import Found, pointers_of, udev_runs
 from sigcapture.transports.waiting import calling_on_change
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class _Grabs:
         waiting = False
         for event in wanted - self._held.keys():
             node = _NODES / event.name
-            early = _awaits_udev(node)
+            early = udev_runs() and _awaits_udev(node)
             try:
                 self._held[event] = _grab(node)
             except OSError as error:

@@ -11,7 +11,7 @@ import pyudev
 
 from sigcapture.errors import SigcaptureError
 from sigcapture.pads import Pads
-from sigcapture.transports.discovery import SUBSYSTEMS, Found, discover, udev
+from sigcapture.transports.discovery import SUBSYSTEMS, Found, discover, udev, udev_runs
 from sigcapture.transports.settings import UsbSettings
 from sigcapture.transports.waiting import report
 
@@ -111,8 +111,8 @@ class _Claims:
 def _hot_plug(changed: asyncio.Event) -> Iterator[None]:
     loop = asyncio.get_running_loop()
     try:
-        # With no udev daemon to pass them on, as in a container, the kernel's own events must do.
-        sender = "udev" if os.path.exists("/run/udev/control") else "kernel"
+        # With no udev daemon to pass them on, the kernel's own events must do.
+        sender = "udev" if udev_runs() else "kernel"
         monitor = pyudev.Monitor.from_netlink(udev(), sender)
         for subsystem in SUBSYSTEMS:
             monitor.filter_by(subsystem)
