@@ -44,7 +44,6 @@ def command(
     if device:
         print(msgspec.json.encode(opened.device).decode())
         return
-    try:
-        sys.stdout.writelines(json_lines(opened))
-    finally:
-        sys.stdout.flush()
+    # A buffer of its own, since PYTHONUNBUFFERED would make a system call of each sample.
+    with open(sys.stdout.fileno(), "w", closefd=False) as output:
+        output.writelines(json_lines(opened))

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import select
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -82,8 +83,13 @@ def test_the_command_obeys_its_input(tmp_path):
         run.stdin.write(f"{path}\nmissing.json\n\nforge\n".encode())
         assert port.read(9 * next(events)["packets"]) == clean_bytes()
         assert "missing.json" in next(events)["reason"]
+        heard = sent = 0
         for _ in ("sign", "forge"):
-            assert len(port.read(size := 9 * next(events)["packets"])) == size > 1000
+            # Read meanwhile, since a long signature is more than a pty holds.
+            while not select.select([run.stdout], [], [], 0.01)[0]:
+                heard += len(port.read(port.in_waiting))
+            sent += 9 * next(events)["packets"]
+        assert heard + len(port.read(sent - heard)) == sent > 2000
         run.stdin.write(b"unplug\nreplug\n")
         run.stdin.close()
         assert [next(events)["event"], next(events)["event"]] == ["unplugged", "replugged"]

@@ -172,13 +172,16 @@ RECORDINGS = {
     usbhid_dump.read: f"1:2:0:DESCRIPTOR 1.0\n {_PEN_HEX}\n\n1:2:0:STREAM 1.1\n {_HEX}\n\n",
     evdev_logs.read_evemu: "N: pen\nI: 3 56a 1 1\n"
     f"B: 01{' 00' * 40} 01 04\nA: 00 0 999 0 0 10\nA: 01 0 99 0 0 10\n"
-    "E: 0.1 0001 0140 1\nE: 0.1 0003 0000 5\nE: 0.1 0000 0000 0\n",
+    "E: 0.1 0001 0140 1\nE: 0.1 0003 0000 5\nE: 0.1 0003 0001 6\nE: 0.1 0000 0000 0\n",
     evdev_logs.read_evtest: "Input driver version\nEvent type 3 (A)\n Event code 0 (X)\n Max 99\n"
     " Event code 1 (Y)\n Max 50\nEvent type 1 (K)\n Event code 320\n Event code 330\n"
-    "Event: time 0.1, type 3 (A), code 0 (X), value 5\nEvent: time 0.1, -- SYN_REPORT\n",
+    "Event: time 0.1, type 3 (A), code 0 (X), value 5\n"
+    "Event: time 0.1, type 3 (A), code 1 (Y), value 6\n"
+    "Event: time 0.1, -- SYN_REPORT ------------\n",
     libinput.read: "# libinput record\n- node: e\n"
     "  evdev: {codes: {1: [320, 330]}, absinfo: {0: [0,9,0,0,1], 1: [0,8,0,0,1]}}\n"
-    "  events:\n  - [0, 1, 3, 0, 5]\n  - [0, 1, 0, 0, 0]\n  time: [0, 1]\n  hidraw0: [\n 0x02\n]\n",
+    "  events:\n  - [0, 1, 3, 0, 5]\n  - [0, 1, 3, 1, 6]\n  - [0, 1, 0, 0, 0]\n"
+    "  time: [0, 1]\n  hidraw0: [\n 0x02\n]\n",
 }
 
 
