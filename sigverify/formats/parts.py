@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ Integers = NDArray[np.int64]
 MILLIMETRES = {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "pt": 25.4 / 72, "himetric": 0.01}
 SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "msec": 1e-3, "milliseconds": 1e-3}
 SECONDS |= {"us": 1e-6, "\N{MICRO SIGN}s": 1e-6, "ns": 1e-9}
-_ROWS = msgspec.json.Decoder(list[list[float]])
+_NUMBERS = msgspec.json.Decoder(list[float])
 
 
 def check_count(points: int) -> None:
@@ -117,16 +117,14 @@ def unit_pressure(force: Floats, low: float = 0, high: float | None = None) -> F
 
 def text_as_rows(lines: Sequence[str], separator: str) -> Floats | None:
     """A row for each line, or None unless all are the same count of finite numbers."""
-    text = "[[" + "],[".join(lines).replace(separator, ",") + "]]"
     if not lines or not lines[0].strip():
         return None
     # Tidy numbers are valid JSON, whose parser is three times as fast as NumPy's.
-    if separator == "," or text.count(",") == len(lines) - 1 + "".join(lines).count(separator):
+    text, widths = separator.join(lines), set(map(str.count, lines, repeat(separator)))
+    if len(widths) == 1 and (separator == "," or "," not in text):
         with suppress(msgspec.DecodeError, UnicodeError):
-            listed = _ROWS.decode(text)
-            if len(listed) == len(lines) and len(set(map(len, listed))) == 1:
-                numbers = np.fromiter(chain(*listed), np.float64, len(lines) * len(listed[0]))
-                return numbers.reshape(len(lines), -1)
+            listed = _NUMBERS.decode(f"[{text.replace(separator, ',')}]")
+            return np.fromiter(listed, np.float64, len(listed)).reshape(len(lines), -1)
     try:
         rows = np.loadtxt(lines, delimiter=separator.strip(" ") or None, ndmin=2, comments=None)
     except ValueError:

@@ -59,13 +59,10 @@ def _life_size(ink: Ink, kind: str, **options: object) -> bytes:
     drawn, paper, pen = on_paper(ink)
     width, height = np.ceil(paper * DPI / 25.4).astype(int).tolist()
     image = _black_on_white(drawn, pen, DPI / 25.4, width, height)
-    if kind == "PNG":
-        # With a palette of greys the encoder tries no row filters, which only slow line art down.
-        image, options = image.convert("P"), {"compress_type": zlib.Z_RLE}
     return image_file(image, kind, dpi=(DPI, DPI), **options)
 
 
-png = partial(_life_size, kind="PNG", compress_level=3)
+png = partial(_life_size, kind="PNG", compress_type=zlib.Z_RLE)
 jpeg = partial(_life_size, kind="JPEG", quality=92)
 tiff = partial(_life_size, kind="TIFF", compression="tiff_lzw")
 bmp = partial(_life_size, kind="BMP")
