@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sigverify.imaging.tracing import Trace
 from sigverify.kernels.jit import Indices, Singles
-from sigverify.kernels.patches import MAX_KEYS, describe, nearest
+from sigverify.kernels.patches import MAX_KEYS, describe, nearest, warp
 from sigverify.kernels.raster import spaced
 
 MAX_POINTS = MAX_KEYS
@@ -77,12 +77,12 @@ class Outline:
 
     @cached_property
     def basis(self) -> Singles:
-        """The ways that the places can move: x, y and a shift, then a bump at each knot."""
-        places = self.places.T
-        knots = places[spaced(places.astype(np.float64, "C"), KNOT_SPACING)]
-        apart = ((places[:, None] - knots) ** 2).sum(2)
+        """A row for each way that the places move: x, y, a shift, then a bump at each knot."""
+        x, y = self.places
+        knots = self.places[:, spaced(self.places.T.astype(np.float64, "C"), KNOT_SPACING), None]
+        apart = (x - knots[0]) ** 2 + (y - knots[1]) ** 2
         bumps = np.exp(-np.minimum(apart / (2 * KNOT_REACH**2), 20))
-        return np.column_stack([places, np.ones(len(places), np.float32), bumps])
+        return np.vstack([x, y, np.ones_like(x), bumps])
 
     def patches(self, cell: float, turn: complex = 1) -> Singles:
         return describe(*self._turned(turn), self._keys, cell)
@@ -127,27 +127,15 @@ def compare(outline: Outline, reference: Outline) -> Comparison:
 def _align(outline: Outline, reference: Outline, coarse: Singles, warped: Singles) -> Singles:
     """The outline's places warped onto the reference, starting from `warped`."""
     likeness = coarse @ reference.coarse.T
-    rows, columns = likeness.shape
-    places, basis = outline.places, outline.basis
     for stiffness, bending in ROUNDS:
         costs, partners = nearest(likeness, warped, reference.places, stiffness)
-        ours = np.concatenate([np.arange(rows), partners[rows:]])
-        theirs = np.concatenate([partners[:rows], np.arange(columns)])
-        trust = np.exp(-costs / 0.15)
-        terms = basis[ours]
-        weighted = terms.T * (trust / trust.sum())
-        normal = weighted @ terms
-        pull = weighted @ (reference.places.take(theirs, 1) - places.take(ours, 1)).T
-        penalties = np.full(len(normal), bending, np.float32)
-        penalties[:3] = 0.02, 0.02, 1e-4
-        moves = np.linalg.solve(normal + np.diag(penalties), pull).astype(np.float32)
-        warped = places + moves.T @ basis.T
+        warped = warp(outline.basis, reference.places, costs, partners, bending)
     return warped
 
 
 def _turn(outline: Outline, warped: Singles) -> complex:
     """The turn and scale in a warp. Its shear and stretch are left for the patches to notice."""
-    terms = outline.basis[:, :3]
+    terms = outline.basis[:3].T
     normal = terms.T @ terms / len(terms) + 0.01 * np.eye(3)
     (xx, xy), (yx, yy), _ = np.linalg.solve(
         normal, terms.T @ (warped - outline.places).T / len(terms)

@@ -1,5 +1,7 @@
 """Tells ink from paper, whatever the paper's shade and however it is lit."""
 
+from math import ceil
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -11,7 +13,7 @@ MIN_CONTRAST = 0.06
 
 def ink_mask(page: Image.Image) -> NDArray[np.uint8]:
     """1 where a grey image has ink, inside an added border of `raster.BORDER`."""
-    levels = np.asarray(page, np.float32)
+    levels = np.array(page)
     block = max(3, max(page.size) // 90)
     coarse = np.asarray(page.reduce(block), np.float32)
     if _is_negative(levels, coarse):
@@ -22,20 +24,30 @@ def ink_mask(page: Image.Image) -> NDArray[np.uint8]:
     within = (0, 0, page.width / block, page.height / block)
     paper = np.asarray(Image.fromarray(closed).resize(page.size, Image.Resampling.BILINEAR, within))
     # Ink absorbs a share of the light, so the ratio does not depend on the paper.
-    darkness = (paper - _smooth(levels)) / np.maximum(paper, max(0.4 * closed.max(), 1))
+    darkness = raster.darkness(levels, paper, np.float32(max(0.4 * closed.max(), 1)))
     sample = darkness.ravel()[:: 7 if darkness.size > 10_000 else 1]
-    lower, middle = np.percentile(sample, [16, 50])
+    lower, middle = _quantiles(sample, 0.16, 0.5)
     darkness -= middle
-    floor = max(MIN_CONTRAST, 4.5 * min(middle - lower, np.median(np.abs(sample - middle)) * 1.5))
+    (deviation,) = _quantiles(np.abs(sample - middle), 0.5)
+    floor = max(MIN_CONTRAST, 4.5 * min(middle - lower, 1.5 * deviation))
     marks = darkness[darkness > 1.5 * floor]
-    floor = max(floor, 0.2 * np.percentile(marks, 75)) if len(marks) else np.inf
-    mask: NDArray[np.uint8] = raster.threshold(np.pad(darkness, raster.BORDER), float(floor))
+    floor = max(floor, 0.2 * _quantiles(marks, 0.75)[0]) if len(marks) else np.inf
+    mask: NDArray[np.uint8] = raster.threshold(darkness, float(floor))
     return mask
 
 
-def _is_negative(levels: NDArray[np.float32], coarse: NDArray[np.float32]) -> bool:
+def _quantiles(values: NDArray[np.float32], *shares: float) -> list[float]:
+    """Sorting is vectorised, and several times quicker than `np.quantile`."""
+    ordered = np.sort(values)
+    places = [share * (len(values) - 1) for share in shares]
+    return [
+        float(ordered[int(at)] + at % 1 * (ordered[ceil(at)] - ordered[int(at)])) for at in places
+    ]
+
+
+def _is_negative(levels: NDArray[np.uint8], coarse: NDArray[np.float32]) -> bool:
     """Light lines on a dark ground, as against a light slip on a dark table."""
-    darkest, ground, lightest = coarse.min(), np.median(coarse), levels.max()
+    darkest, ground, lightest = coarse.min(), np.median(coarse), int(levels.max())
     return bool(
         ground < 128
         and lightest - ground > 2 * (ground - darkest)
@@ -49,10 +61,3 @@ def _sweep(pick: np.ufunc, levels: NDArray[np.float32], reach: int) -> NDArray[n
         padded = np.pad(levels, ((reach, reach), (0, 0)), "edge")
         levels = pick.reduce([padded[at : at + len(levels)] for at in range(2 * reach + 1)]).T
     return np.ascontiguousarray(levels)
-
-
-def _smooth(levels: NDArray[np.float32]) -> NDArray[np.float32]:
-    padded = np.pad(levels, 1, "edge")
-    rows = padded[:-2] + padded[2:] + 2 * padded[1:-1]
-    smooth: NDArray[np.float32] = (rows[:, :-2] + rows[:, 2:] + 2 * rows[:, 1:-1]) / np.float32(16)
-    return smooth

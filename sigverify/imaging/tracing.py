@@ -61,7 +61,7 @@ def trace(ink: Ink) -> Trace:
 
 def _trace(page: Image.Image, ruled: bool) -> Trace:
     mask = ink_mask(page)
-    ink = np.flatnonzero(mask)
+    ink = np.flatnonzero(mask.view(np.bool_))
     raster.thin(mask.ravel(), ink, mask.shape[1])
     rows, columns = np.divmod(ink[mask.ravel()[ink] > 0], mask.shape[1])
     pixels = np.column_stack([columns, rows])

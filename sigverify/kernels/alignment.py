@@ -39,6 +39,7 @@ class Bank:
         """For each step of each cheapest path, last first: reference, frame, its frame."""
         if frames.ndim != 2 or frames.shape[1] != self.channels or not len(frames):
             raise ValueError("the frames do not fit the references")
+        frames = np.ascontiguousarray(frames, np.float32)
         query, unit = self._prepared(frames)
         unit *= -2 * self._unit
         return _align(frames, query, unit, self._panels, self.lengths, self._penalty)

@@ -1,9 +1,9 @@
-"""Describes the lines around a point, and finds the most alike point of another signature."""
+"""Describes the lines around a point, pairs it with a point of another signature, and warps."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigverify.kernels.jit import Indices, Singles, kernel
+from sigverify.kernels.jit import Indices, Singles, helper, kernel
 
 DIRECTIONS = 8
 CELLS = 4
@@ -72,6 +72,7 @@ def describe(points: Singles, angles: Singles, keys: Indices, cell: float) -> Si
     return patches
 
 
+@kernel
 def nearest(
     likeness: Singles, ours: Singles, theirs: Singles, stiffness: float
 ) -> tuple[Singles, NDArray[np.int32]]:
@@ -79,14 +80,6 @@ def nearest(
 
     A pair costs 1 - likeness, plus `stiffness` times the squared distance between the two.
     """
-    best = _nearest(likeness, ours, theirs, np.float32(stiffness))
-    return (best // MAX_KEYS).astype(np.float32) / np.float32(_COST_UNIT), best % MAX_KEYS
-
-
-@kernel
-def _nearest(
-    likeness: Singles, ours: Singles, theirs: Singles, stiffness: np.float32
-) -> NDArray[np.int32]:
     rows, columns = likeness.shape
     best = np.full(rows + columns, 2**31 - 1, np.int32)
     for_theirs = best[rows:]
@@ -94,9 +87,71 @@ def _nearest(
         x, y, least = ours[0, i], ours[1, i], best[i]
         for j in range(columns):
             apart = (x - theirs[0, j]) ** 2 + (y - theirs[1, j]) ** 2
-            cost = min(abs(_ONE - likeness[i, j] + stiffness * apart), np.float32(7))
+            cost = min(abs(_ONE - likeness[i, j] + np.float32(stiffness) * apart), np.float32(7))
             packed = np.int32(cost * np.float32(_COST_UNIT)) * np.int32(MAX_KEYS)
             least = min(least, np.int32(packed + j))
             for_theirs[j] = min(for_theirs[j], np.int32(packed + i))
         best[i] = least
-    return best
+    costs = np.empty(len(best), np.float32)
+    for n in range(len(best)):
+        costs[n], best[n] = best[n] // MAX_KEYS / _COST_UNIT, best[n] % MAX_KEYS
+    return costs, best
+
+
+@kernel
+def warp(
+    basis: Singles, theirs: Singles, costs: Singles, partners: NDArray[np.int32], bending: float
+) -> Singles:
+    """Our places after the smooth move that best brings together the pairs from `nearest`.
+
+    `basis` has rows of our x, our y and ones, then a row for each way to bend.
+    """
+    ways, count = basis.shape
+    trust, pull, total = np.zeros(count, np.float32), np.zeros((2, count), np.float32), 0.0
+    for n in range(len(costs)):
+        i, j = (n, np.int64(partners[n])) if n < count else (np.int64(partners[n]), n - count)
+        weight = np.exp(-costs[n] / 0.15)
+        trust[i], total = trust[i] + weight, total + weight
+        for axis in range(2):
+            pull[axis, i] += weight * (theirs[axis, j] - basis[axis, i])
+
+    # Least squares: the upper half of the normal equations, with both right-hand sides.
+    system = np.zeros((ways, ways + 2))
+    for a in range(ways):
+        for b in range(a, ways + 2):
+            product = np.float32(0)
+            if b < ways:
+                for i in range(count):
+                    product += basis[a, i] * trust[i] * basis[b, i]
+            else:
+                for i in range(count):
+                    product += basis[a, i] * pull[b - ways, i]
+            system[a, b] = product / total
+        system[a, a] += 0.02 if a < 2 else 1e-4 if a == 2 else bending
+    _solve(system)
+
+    warped = np.empty((2, count), np.float32)
+    for axis in range(2):
+        for i in range(count):
+            warped[axis, i] = basis[axis, i]
+        for a in range(ways):
+            move = np.float32(system[a, ways + axis])
+            for i in range(count):
+                warped[axis, i] += move * basis[a, i]
+    return warped
+
+
+@helper
+def _solve(system: NDArray[np.float64]) -> None:
+    """Elimination for a positive definite matrix. Numba's own solver would need SciPy."""
+    size, width = system.shape
+    for a in range(size):
+        for b in range(a + 1, size):
+            factor = system[a, b] / system[a, a]
+            for column in range(np.uint64(b), np.uint64(width)):
+                system[b, column] -= factor * system[a, column]
+    for a in range(size - 1, -1, -1):
+        for side in range(size, width):
+            for b in range(a + 1, size):
+                system[a, side] -= system[a, b] * system[b, side]
+            system[a, side] /= system[a, a]

@@ -1,9 +1,9 @@
-"""Loops over the pixels of a scan. Every image here has a blank border of BORDER pixels."""
+"""Loops over the pixels of a scan. Every mask here has a blank border of BORDER pixels."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sigverify.kernels.jit import kernel
+from sigverify.kernels.jit import Singles, kernel
 
 BORDER = 8
 
@@ -23,18 +23,34 @@ _REMOVABLE = _removable()
 
 
 @kernel
-def threshold(darkness: NDArray[np.float32], floor: float) -> NDArray[np.uint8]:
+def darkness(levels: NDArray[np.uint8], paper: Singles, dimmest: np.float32) -> Singles:
+    """The share of the paper's light that each pixel absorbs, after a little smoothing."""
+    height, width = levels.shape
+    shares, sums = np.empty((height, width), np.float32), np.empty(width + 2, np.float32)
+    for y in range(height):
+        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        for x in range(width):
+            sums[x + 1] = np.int32(levels[above, x] + 2 * levels[y, x] + levels[below, x])
+        sums[0], sums[-1] = sums[1], sums[-2]
+        for x in range(width):
+            smooth = (sums[x] + np.float32(2) * sums[x + 1] + sums[x + 2]) * np.float32(1 / 16)
+            shares[y, x] = (paper[y, x] - smooth) / max(paper[y, x], dimmest)
+    return shares
+
+
+@kernel
+def threshold(shares: Singles, floor: float) -> NDArray[np.uint8]:
     """Ink is above `floor` and half as dark as any pixel near it, so faint strokes are kept."""
-    height, width = darkness.shape
-    mask = np.zeros((height, width), np.uint8)
-    for y in range(BORDER, height - BORDER):
-        for x in range(BORDER, width - BORDER):
-            if darkness[y, x] > floor:
-                darkest = darkness[y, x]
-                for row in range(y - 2, y + 3):
-                    for column in range(x - 2, x + 3):
-                        darkest = max(darkest, darkness[row, column])
-                mask[y, x] = darkness[y, x] > 0.55 * darkest
+    height, width = shares.shape
+    mask = np.zeros((height + 2 * BORDER, width + 2 * BORDER), np.uint8)
+    for y in range(height):
+        for x in range(width):
+            if shares[y, x] > floor:
+                darkest = shares[y, x]
+                for row in range(max(y - 2, 0), min(y + 3, height)):
+                    for column in range(max(x - 2, 0), min(x + 3, width)):
+                        darkest = max(darkest, shares[np.uint64(row), np.uint64(column)])
+                mask[y + BORDER, x + BORDER] = shares[y, x] > 0.55 * darkest
     return mask
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sigverify.calibration import retry
+from sigverify.calibration import REPLAYED, retry
 from sigverify.errors import TemplateError
 from sigverify.imaging import matching
-from sigverify.imaging.matching import Outline, compare, difference
+from sigverify.imaging.matching import Comparison, Outline, compare, difference
 from sigverify.imaging.tracing import Illegible, trace
 from sigverify.kernels.jit import Singles
 from sigverify.kernels.perceptron import Perceptron
@@ -32,6 +32,8 @@ SPREAD_SHARE = 0.55
 SPREADS = (0.3, 0.8)
 USUAL_SPREAD = 0.55
 SAME_INK = 0.1
+RESCANNED = 0.25
+"""Most second scans of a slip are closer than this, and no two signings in SVC2004 are."""
 SAME_WRITER = 1.0
 """Two signatures of one writer are nearly always closer, and those of two writers farther."""
 
@@ -79,9 +81,21 @@ class Method:
         return examples, [1] * len(own) + [0] * len(self.cohort.examples)
 
     def distance(self, template: StaticTemplate, outline: Outline) -> float:
-        unlike = difference([compare(outline, reference) for reference in template.outlines])
+        return self.judge(template, outline)[0]
+
+    def judge(self, template: StaticTemplate, outline: Outline) -> tuple[float, bool]:
+        """The distance, and whether the outline is a copy of one in the template."""
+        comparisons = [compare(outline, reference) for reference in template.outlines]
         vote = NEURON.respond(template.weights, self.cohort.standardise(outline.overview())).item()
-        return log(unlike + 1e-6) - SPREAD_SHARE * log(template.spread) + NEURON_SHARE * (1 - vote)
+        unlike = log(difference(comparisons) + 1e-6) - SPREAD_SHARE * log(template.spread)
+        # A very steady hand differs less from itself than two scans do, so its limit is lower.
+        limit = min(RESCANNED, template.spread / 2) if len(comparisons) > 1 else SAME_INK
+        return unlike + NEURON_SHARE * (1 - vote), min(map(_cost, comparisons)) < limit
+
+
+def _cost(comparison: Comparison) -> float:
+    ours, theirs = comparison
+    return float(ours.mean()) + theirs
 
 
 def _spread(outlines: Sequence[Outline], check: int) -> float:
@@ -90,7 +104,7 @@ def _spread(outlines: Sequence[Outline], check: int) -> float:
     for row, outline in enumerate(outlines):
         others = [index for index in range(len(outlines)) if index != row]
         comparisons = [compare(outline, outlines[index]) for index in others]
-        costs[row, others] = [ours.mean() + theirs for ours, theirs in comparisons]
+        costs[row, others] = list(map(_cost, comparisons))
         differences.append(difference(comparisons))
     if check:
         copies = np.tril(costs[:check, :check] < SAME_INK, -1)
@@ -123,8 +137,10 @@ class StaticVerifier:
         require_same_model(self.model_id, template.model_id)
         if isinstance(outline := self._outline(signature), str):
             return retry(outline)
-        calibration = self._thresholds.at(len(template.outlines))
-        return calibration.result(self.method.distance(template, outline), operating_point)
+        distance, copied = self.method.judge(template, outline)
+        if copied:
+            return REPLAYED
+        return self._thresholds.at(len(template.outlines)).result(distance, operating_point)
 
     def template_from_bytes(self, data: bytes) -> StaticTemplate:
         match unpack_template(self.model_id, data):

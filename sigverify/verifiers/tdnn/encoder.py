@@ -67,6 +67,7 @@ class Encoder:
             pairs = [(arrays[f"{n}.weight"], arrays[f"{n}.bias"]) for n in range(len(arrays) // 2)]
             widths = [weight.shape[2] for weight, _ in pairs]
             fits = pairs[0][0].shape[1] == CHANNELS and all(width % 2 for width in widths)
+            fits &= len(pairs[-1][1]) % 2 == 0
         except (KeyError, IndexError):
             fits = False
         if not fits:

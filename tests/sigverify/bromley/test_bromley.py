@@ -81,6 +81,8 @@ def test_replays_retries_and_bad_templates(verifier):
     template = verifier.enroll(references[:5], learned=references[5:])
     for reference in references[0], references[5]:
         assert "replay" in verifier.verify(template, reference).reason
+    with pytest.raises(sigverify.EnrollmentError, match="reference 3: a copy"):
+        verifier.enroll([*references[:2], references[0]])
     assert verifier.verify(template, loops(0.1)).verdict == "retry"
     for data in template.to_bytes()[:-1], pack_template(verifier.model_id, {"mean": np.zeros(3)}):
         with pytest.raises(TemplateError, match="damaged"):

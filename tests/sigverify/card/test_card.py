@@ -20,6 +20,7 @@ from sigverify.storage import load_model
 from sigverify.training import trainer
 from sigverify.verifiers import MODELS
 from sigverify.verifiers.card.codec import LARGEST, Codec, restore
+from sigverify.verifiers.card.paths import Target, Trace
 from tests.sigverify.evaluation.corpus import loops, writer
 
 REFERENCES = [loops(2 + n / 50, n / 20) for n in range(5)]
@@ -85,6 +86,12 @@ def test_pressure_counts_only_where_both_sides_have_it(verifier):
     assert verifier.verify(template, constant) == verifier.verify(template, none)
     bare = verifier.enroll(list(map(degradations.without_pressure, REFERENCES)))
     assert verifier.verify(bare, light) == verifier.verify(template, none)
+
+
+def test_references_side_by_side_cost_what_each_does_alone():
+    traces = [Trace.of(ink) for ink in writer(0, first=10).first]
+    target = Target(traces[0].path)
+    assert target.costs(traces) == pytest.approx(list(map(target.cost, traces)), abs=1e-4)
 
 
 def test_bad_references_are_named(verifier):

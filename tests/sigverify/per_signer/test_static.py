@@ -153,6 +153,17 @@ def test_no_scribble_passes_or_breaks_it(static, template, strokes):
     assert 0 <= result.score < 0.5
 
 
+def test_a_reference_that_comes_again_is_a_replay(static):
+    writer = Writer(5, spread=1.5)
+    pen = [writer.sign(seed) for seed in range(5)]
+    template = static.enroll(pen[:4])
+    for copy in pen[0], pen[1].shape(), draw(pen[2]), scan(pen[3], 0):
+        result = static.verify(template, copy, "lenient")
+        assert (result.verdict, result.score) == ("reject", 0)
+        assert "replay" in result.reason
+    assert static.verify(template, scan(pen[4], 0), "lenient").verdict == "accept"
+
+
 def test_a_blank_reference_is_set_aside(static):
     with pytest.raises(sigverify.EnrollmentError, match=r"reference 2: .*blank") as raised:
         static.enroll([SIGNER.sign(0), Picture(np.asarray(BLANK)), SIGNER.sign(1)])
