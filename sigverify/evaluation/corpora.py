@@ -205,6 +205,11 @@ def _cedar_files(folder: Path) -> _Files:
 def _plain_files(folder: Path) -> _Files:
     files: _Files = defaultdict(lambda: defaultdict(list))
     for writer in filter(Path.is_dir, _entries(folder)):
+        if writer.name.lower() in _PARTS:
+            raise FormatError(
+                f"{folder} holds {writer.name}/, so it is one writer's folder:"
+                " give the folder that holds a folder for each writer"
+            )
         for entry in _entries(writer):
             if not entry.is_dir():
                 files[writer.name][_part_by_name(entry.name)].append(entry)

@@ -87,7 +87,8 @@ def run_study(
 
 def heading(figures: Figures) -> str:
     names = ", ".join(figures.models)
-    return f"{names}: {figures.references} references, {figures.draws} draws, one threshold"
+    counts = _counted(figures.references, "reference"), _counted(figures.draws, "draw")
+    return f"{names}: {', '.join(counts)}, one threshold"
 
 
 def tables(figures: Figures) -> Iterator[Table]:
@@ -159,4 +160,8 @@ def _notes(writers: Sequence[Writer], unseen: Sequence[Writer], base: Protocol) 
         counts[f"with too few genuine signatures for the {visit}-visit protocol"] = short
     for what, number in counts.items():
         if number:
-            yield f"{number} writer{'s' * (number > 1)} {what}."
+            yield f"{_counted(number, 'writer')} {what}."
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

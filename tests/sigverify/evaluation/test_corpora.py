@@ -40,6 +40,8 @@ def test_mistakes_in_a_corpus_are_named(tmp_path):
     with pytest.raises(sigverify.FormatError, match="no signatures"):
         read_corpus(tmp_path)
     save([writer(1)], tmp_path)
+    with pytest.raises(sigverify.FormatError, match="one writer's folder"):
+        read_corpus(tmp_path / "1")
     shutil.copytree(tmp_path / "1", tmp_path / "twin")
     with pytest.raises(sigverify.FormatError, match="list each writer once"):
         read_corpus(tmp_path)
