@@ -67,9 +67,10 @@ class SerialPad(SimulatedPad[SerialTablet]):
         self._listener.start()
         try:
             link.symlink_to(os.ttyname(self._hosts))
-        except OSError:
+        except OSError as error:
             self._close()
-            raise
+            # As it comes, it names the pty first, which the user never chose.
+            raise OSError(error.errno, error.strerror, self.port) from None
 
     def _disconnect(self) -> None:
         Path(self.port).unlink(missing_ok=True)

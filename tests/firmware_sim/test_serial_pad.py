@@ -59,8 +59,9 @@ def test_unplugging_hangs_up_and_the_port_comes_back_under_its_name():
 
 def test_a_file_at_the_link_is_left_alone(tmp_path):
     (taken := tmp_path / "port").write_text("mine")
-    with pytest.raises(FileExistsError), SerialPad(link=taken):
+    with pytest.raises(FileExistsError) as refusal, SerialPad(link=taken):
         pass
+    assert refusal.value.filename == str(taken)
     assert taken.read_text() == "mine"
 
 

@@ -131,3 +131,14 @@ def test_times_rise_and_no_ink_is_held_back_for_good(script):
     points = run(pad_5990(), reads)
     assert all(step > 0 for step in steps(points))
     assert states(points).count("#") == sum(statuses.count(TOUCH) for _, statuses in script)
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.sampled_from([TOUCH] * 4 + [NEAR, AWAY]))))
+def test_the_short_path_for_a_lone_packet_changes_no_point(script):
+    now, reads = 0.0, []
+    for wait, status in script * 3:
+        now += 0.004 + wait**8
+        reads.append((now, isdv4(status, len(reads) % 1600, 5)))
+    general = pad_5990()
+    general._is_frame = lambda _: False
+    assert run(pad_5990(), reads) == run(general, reads)
