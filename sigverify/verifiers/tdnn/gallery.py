@@ -46,9 +46,13 @@ class Gallery:
     ) -> None:
         self._encoder, self.enrolled, self.pressure = encoder, enrolled, pressure
         self.upright = upright(traces[:enrolled])
-        self.frames = [self._encode(trace) for trace in traces]
-        self._bank = Bank(self.frames, 0.0, rounded=True)
+        self._bank = Bank(list(map(self._encode, traces)), 0.0, rounded=True)
         self._levels = [trace.level for trace in traces]
+
+    @property
+    def lengths(self) -> Indices:
+        """The frames of each trace."""
+        return self._bank.lengths
 
     def match(self, trace: Trace) -> Match:
         frames, bank = self._encode(trace), self._bank
@@ -57,21 +61,22 @@ class Gallery:
 
     def cues(self, match: Match, count: int) -> Cues:
         """Against the first `count` references."""
-        cost, span = _pooled(match.shares, self._bank.lengths, count, -1)
+        cost, span = _pooled(match.shares, self.lengths, count, -1)
         motion = sum(match.motions.tolist()[:count]) / count
         level = abs(match.level - sum(self._levels[:count]) / count) if self.pressure else 0.0
         return Cues(math.log(cost / span), math.log(max(motion, _TINY) / span), level)
 
     def spread(self) -> tuple[float, Floats]:
         """The log cost of a reference against the others, and each pair's motion cue."""
-        count, lengths = self.enrolled, self._bank.lengths
+        count, lengths = self.enrolled, self.lengths
         if count < 2:
             return 0.0, np.zeros((1, 1))
         shares = [np.zeros((count, length), np.float32) for length in lengths[:count]]
         motions = np.zeros((count, count))
+        each = np.split(self._bank.frames, lengths.cumsum())
         # A path serves both ways, so each reference is aligned only with those before it.
         for own in range(1, count):
-            frames, bank = self.frames[own], Bank(self.frames[:own], 0.0, rounded=True)
+            frames, bank = each[own], Bank(each[:own], 0.0, rounded=True)
             tallies = tally(frames, bank.frames, bank.lengths, bank.paths(frames))
             shares[own][:own], theirs, motions[own, :own] = tallies
             for other in range(own):

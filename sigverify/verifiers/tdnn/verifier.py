@@ -62,7 +62,7 @@ class TdnnVerifier:
             return screened
         view, trace = self._shared_view(template, screened)
         gallery, enrolled = self.gallery(template, view), template.enrolled
-        match, count, spread = gallery.match(trace), len(gallery.frames), template.spreads[view]
+        match, count, spread = gallery.match(trace), len(gallery.lengths), template.spreads[view]
         fusion, calibration = self._tunings[view.pressure].fusion, self._calibrations[view.pressure]
         anchor = calibration(enrolled)
         distance = fusion.distance(gallery.cues(match, enrolled), spread, enrolled)

@@ -121,7 +121,7 @@ def test_unrelated_references_make_no_template(verifier, count):
 
 def test_the_spread_is_what_aligning_each_reference_with_the_rest_gives(verifier, template):
     gallery = verifier.gallery(template, View(True, True))
-    lengths, costs = [len(frames) for frames in gallery.frames], []
+    lengths, costs = gallery.lengths, []
     for own, specimen in enumerate(template.specimens):
         shares = np.delete(gallery.match(specimen.hovering).shares, own, axis=0)
         cost = NEAREST_SHARE * shares.min(0).sum() + (1 - NEAREST_SHARE) * shares.mean(0).sum()
