@@ -25,7 +25,7 @@ PAD_PERIOD = 0.005
 
 def rows() -> Iterator[Row]:
     pen = [Writer(3).sign(seed) for seed in range(10)]
-    yield from _committee(pen[:5], pen[9])
+    yield from _committee(pen[:5])
     yield from _static(
         [scan(ink, seed) for seed, ink in enumerate(pen)], scan(Writer(3).sign(10), 0)
     )
@@ -44,7 +44,7 @@ def rows() -> Iterator[Row]:
     yield Row("Training the 1988 network with 3 hidden units", ours, theirs, AGAINST, must=2)
 
 
-def _committee(references: list[Any], test: Any) -> Iterator[Row]:
+def _committee(references: list[Any]) -> Iterator[Row]:
     verifier: Any = sigverify.load("committee")
     examples, targets = verifier.method.examples(list(map(verifier.method.prepare, references)))
 
@@ -55,7 +55,6 @@ def _committee(references: list[Any], test: Any) -> Iterator[Row]:
     enroll = partial(verifier.enroll, references)
     ours, theirs = timings(enroll, baseline, rounds=2)
     yield Row("`committee`: a whole enrolment", ours, theirs, f"{AGAINST}, training only", must=2)
-    yield Row("`committee`: a verdict", *timings(partial(verifier.verify, enroll(), test)))
     yield Row("`committee`: longest wait of a pad during enrolment", _stalls(enroll))
 
 

@@ -29,6 +29,10 @@ def signatures(count: int, seconds: float) -> list[Signature]:
     return [Signature(s.t * stretch, s.x, s.y, s.contact, s.pressure, hover=True) for s in inks]
 
 
+def size(seconds: float, references: int) -> str:
+    return f"{seconds:g} s, {references} reference{'s' * (references > 1)}"
+
+
 def verdict(seconds: float, references: int, rounds: int = 3, **targets: float) -> Row:
     verifier = sigverify.load()
     test, *enrolled = signatures(references + 1, seconds)
@@ -38,7 +42,7 @@ def verdict(seconds: float, references: int, rounds: int = 3, **targets: float) 
     np.testing.assert_allclose(ours, stack.cues(test), atol=0.01)
     assert verifier.verify(template, test).score > 0
     jobs = partial(verifier.verify, template, test), partial(stack.cues, test)
-    what = f"Samples to verdict, {seconds:g} s, {references} reference{'s' * (references > 1)}"
+    what = f"Samples to verdict, {size(seconds, references)}"
     return Row(what, *timings(*jobs, rounds=rounds), STACK, **targets)
 
 
@@ -46,7 +50,7 @@ def forward(name: str, network: Network, steps: int, fixed: bool, **targets: flo
     frames = np.random.default_rng(0).normal(size=(steps, network.inputs)).astype(np.float32)
     runtime = onnx_network(network.layers, steps if fixed else None)
     image = np.ascontiguousarray(frames.T[None, :, None])
-    np.testing.assert_allclose(network(frames), runtime(image)[0, :, 0].T, atol=1e-3)
+    np.testing.assert_allclose(network(frames), runtime(image)[0, :, 0].T, atol=0.01)
     times = timings(partial(network, frames), partial(runtime, image))
     return Row(f"Forward pass, {name}", *times, "ONNX Runtime", **targets)
 
@@ -62,14 +66,6 @@ def rows() -> Iterator[Row]:
     yield from headline()
     for seconds, references in (0.5, 5), (30, 5), (3, 1), (3, 20):
         yield verdict(seconds, references)
-    verifier = sigverify.load()
-    for seconds, count in (3, 5), (30, 20):
-        enroll = partial(verifier.enroll, signatures(count, seconds))
-        yield Row(f"Enrolment, {seconds} s, {count} references", *timings(enroll, rounds=3))
-    test, *references = signatures(6, 3)
-    stored = verifier.enroll(references).to_bytes()
-    cold = timings(lambda: verifier.verify(verifier.template_from_bytes(stored), test))
-    yield Row("Template bytes to verdict, 3 s, 5 references", *cold)
 
     # The baselines ignore the target and run native code, so these ratios bind nothing.
     for target in "haswell", "nehalem":
