@@ -64,7 +64,7 @@ class Network:
     """Maps frames x inputs to frames x outputs. Safe to share between threads."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        table, units, panels, offset = [], [], [], 0
+        table, panels, offset = [], [], 0
         self.inputs = channels = layers[0].weight.shape[1]
         for layer in layers:
             outputs, inputs, width = layer.weight.shape
@@ -75,20 +75,20 @@ class Network:
             tile = min(WIDE, LANES, key=lambda tile: -(-outputs // tile) * tile)
             paired = (width, layer.stride, inputs % SPLIT, outputs % WIDE) == (3, 1, 0, 0)
             unit, panel = _to_panels(layer, tile, paired)
+            bits = np.float32(unit).view(np.int32)  # In the table: a further array slows the call.
             shape = (outputs, width, layer.stride, layer.padding, layer.average)
-            table.append((*shape, layer.activation, tile, paired, offset))
-            units.append(unit)
+            table.append((*shape, layer.activation, tile, paired, offset, int(bits)))
             panels.append(panel)
             channels, offset = outputs, offset + len(panel)
         self.layers = tuple(layers)
-        self._table, self._units = np.array(table, np.int64), np.array(units, np.float32)
+        self._table = np.array(table, np.int64)
         self._panels = np.concatenate(panels, out=aligned.py_func(offset))  # type: ignore[attr-defined]
 
     def __call__(self, frames: NDArray[Any]) -> Singles:
         if frames.ndim != 2 or frames.shape[1] != self.inputs:
             raise ValueError(f"the network takes frames of {self.inputs} channels")
         frames = np.ascontiguousarray(frames, np.float32)
-        return _forward(frames, self._table, self._units, self._panels)
+        return _forward(frames, self._table, self._panels)
 
 
 def _to_panels(layer: Layer, tile: int, paired: bool) -> tuple[float, Singles]:
@@ -129,7 +129,7 @@ def _average(values: Singles, frames: int, channels: int, run: int) -> Singles:
 
 
 @kernel
-def _forward(frames: Singles, table: Indices, units: Singles, panels: Singles) -> Singles:
+def _forward(frames: Singles, table: Indices, panels: Singles) -> Singles:
     count, channels = frames.shape
     size, length, inputs = 0, count, channels
     for layer in range(len(table)):
@@ -142,11 +142,13 @@ def _forward(frames: Singles, table: Indices, units: Singles, panels: Singles) -
     values = frames.reshape(frames.size)
 
     for layer in range(len(table)):
-        outputs, width, stride, padding, average, activation, tile, paired, offset = table[layer]
+        outputs, width, stride, padding, average, activation = table[layer, :6]
+        tile, paired, offset, bits = table[layer, 6:]
         margin = padding * channels
         for i in range(margin):
             source[i] = source[margin + len(values) + i] = 0
-        unit = units[layer] * round_into(values, source[margin:], _LARGEST_INPUT)
+        unit = round_into(values, source[margin:], _LARGEST_INPUT)
+        unit *= np.int32(bits).view(np.float32)
         count = max((count + 2 * padding - width) // stride + 1, 0)
         hop, depth = stride * channels, (width * channels + 1) // 2
         floor = np.float32(0 if activation == _RELU else -np.inf)
