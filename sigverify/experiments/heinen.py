@@ -147,7 +147,10 @@ def _charts(
     for column, rate in enumerate(RATES):
         axes = plots.new_axes(f"{rate}, a point for each writer", ylabel="%")
         means = [folds[:, :, column].mean(1) for folds in rates.values()]
-        axes.boxplot([mean[np.isfinite(mean)] for mean in means], tick_labels=list(rates))
+        means = [mean[np.isfinite(mean)] for mean in means]
+        axes.boxplot(means, tick_labels=list(rates), widths=0.5, showfliers=False)
+        for place, mean in enumerate(means, 1):
+            axes.plot(place + np.linspace(-0.2, 0.2, len(mean)), mean, ".C0", alpha=0.6)
         yield axes
     axes = plots.new_axes("Genuine (dots) and forged (crosses)", "Component 1", "Component 2")
     for colour, (name, group) in enumerate(list(own.items())[:6]):

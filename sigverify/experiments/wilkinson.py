@@ -188,6 +188,7 @@ def _charts(
             axes.ecdf(values, color=plots.COLOURS[kind], label=kind.value)
         yield axes
         axes = plots.new_axes("The first writer's weights; white is positive", f"Against {source}")
-        axes.imshow(pictured[source] > 0, cmap="gray")
-        axes.grid(False)
+        reach = float(np.abs(pictured[source]).max())
+        axes.imshow(pictured[source], cmap="gray", vmin=-reach, vmax=reach)
+        axes.set(xticks=[], yticks=[])
         yield axes
