@@ -124,7 +124,7 @@ def _hot_plug(changed: asyncio.Event) -> Iterator[None]:
 
     def drain() -> None:
         with suppress(OSError):
-            while monitor.poll(0):
+            while monitor.poll(0) is not None:
                 pass
         changed.set()
 
