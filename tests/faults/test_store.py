@@ -187,7 +187,7 @@ def on_a_disk_that_loses_power(folder, engine):
         return
     server = Cluster(disk.top)
     # The store must not rely on the server's own choice of when a commit is durable.
-    start = partial(server.start, fsync="on", synchronous_commit="off")
+    start = partial(server.start, fsync="on", synchronous_commit="off", wal_writer_delay="10s")
 
     def cut_power():
         server.stop()
