@@ -14,6 +14,7 @@ from sigcapture.signers import schema
 from sigcapture.signers.database import Access, SQLite, Transaction
 from sigcapture.signers.keys import private_file
 from sigcapture.signers.records import Action, counted
+from sigcapture.signers.rotation import key_in_use, reseal, switch_key
 from sigcapture.signers.store import Progress, Store
 from sigcapture.signers.tables import USE_ONCE, Kind, Tables, context, inserting, limited
 from sigcapture.signers.vault import Damaged
@@ -61,7 +62,7 @@ def backup(store: Store, path: Path, caller: str, progress: Progress) -> Copied:
 def restore(
     store: Store, path: Path, caller: str, progress: Progress, *, replace: bool, salvage: bool
 ) -> Copied:
-    """All or nothing. What the store knows of cards and of used signatures is kept."""
+    """All or nothing. The store keeps its cards, its used signatures and a newer key."""
     with closing(Store(SQLite(path, journal=None), store.key_file, store.till)) as saved:
         try:
             saved.open(create=False)
@@ -82,7 +83,7 @@ def restore(
                 raise ConfigurationError(
                     f"the store holds {counted(present, 'signer')}; give --replace to lose them"
                 )
-            known_cards = target.all(_CARDS)
+            known_cards, key_id = target.all(_CARDS), key_in_use(target)
             copied = _copy(source, target, progress)
             if copied.damaged and not salvage:
                 raise StoreUnavailable(
@@ -96,9 +97,14 @@ def restore(
                     restored.revoke(tag, card_id, revoked)
                 elif tag in holders and not restored.card(card_id):
                     restored.add_card(tag, card_id)  # Or revoking all of theirs would miss it.
+            # The backup's key may have been rotated away because it leaked.
+            if rotated := key_id > source.vault.key_id and key_id in store.key_file.read():
+                switch_key(restored, key_id)
             store.trail(restored).add(
                 caller, Action.RESTORE, None, counted(copied.signers, "signer")
             )
+    if rotated:
+        reseal(store, progress)
     store.database.scrub()
     return copied
 

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, select
 
 from sigcapture.errors import StoreUnavailable
 from sigcapture.signers import cards, schema
-from sigcapture.signers.database import Access
+from sigcapture.signers.database import Access, Transaction
 from sigcapture.signers.keys import KeyFile
 from sigcapture.signers.records import Action
 from sigcapture.signers.store import Progress, Store
-from sigcapture.signers.vault import Damaged
+from sigcapture.signers.tables import Tables
+from sigcapture.signers.vault import Damaged, key_of
 
+_SECRET = select(schema.secret)
 _SAVE_SECRET = schema.secret.update().values(sealed=bindparam("sealed"))
 _BATCH = 16
 
@@ -42,15 +44,25 @@ def rotate(store: Store, caller: str, progress: Progress, *, may_add_key: bool) 
         if newest == tables.vault.key_id and may_add_key:
             newest = store.key_file.add()
         if newest != tables.vault.key_id:
-            tables.transaction.run(_SAVE_SECRET, sealed=tables.vault.secret_under(newest))
+            switch_key(tables, newest)
             store.trail(tables).add(caller, Action.ROTATE_KEY, None, f"key {newest}")
-    return _reseal(store, progress)
+    return reseal(store, progress)
+
+
+def key_in_use(transaction: Transaction) -> int:
+    """Its number, which can be read without the key."""
+    return key_of(transaction.first(_SECRET)[0])
+
+
+def switch_key(tables: Tables, key_id: int) -> None:
+    """Later transactions seal with this key; `reseal` brings the rest under it."""
+    tables.transaction.run(_SAVE_SECRET, sealed=tables.vault.secret_under(key_id))
 
 
 def retire_keys(store: Store, progress: Progress) -> list[int]:
     """Removes the keys older than the one in use, having made sure that nothing needs them."""
     store.open(create=False)
-    finished = _reseal(store, progress)
+    finished = reseal(store, progress)
     if finished.damaged:
         raise StoreUnavailable(
             f"{finished.damaged} signers cannot be opened and may need an old key; none was removed"
@@ -58,7 +70,7 @@ def retire_keys(store: Store, progress: Progress) -> list[int]:
     return store.key_file.remove_before(finished.key)
 
 
-def _reseal(store: Store, progress: Progress) -> Rotated:
+def reseal(store: Store, progress: Progress) -> Rotated:
     with store.tables(Access.READ) as tables:
         key_id, tags = tables.vault.key_id, sorted(tables.tags())
     changed = damaged = 0

@@ -125,6 +125,13 @@ def test_rotation_goes_on_beside_a_till_and_frees_the_old_key(shop, till, saved)
         put_back(shop, saved, replace=True)
 
 
+def test_a_restore_does_not_undo_a_rotation(shop, till, saved):
+    rotate(shop.store(), "admin", quietly, may_add_key=True)
+    put_back(shop, saved, replace=True)
+    assert shop.store().key_file.remove_before(2) == [1]
+    assert shop.till().sign(genuine()).verdict == "accept"
+
+
 def test_an_interrupted_rotation_loses_nothing(shop, till):
     for number in range(20):
         till.enroll(str(number), [genuine()])
