@@ -5,6 +5,7 @@ import gc
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -43,7 +44,8 @@ def run(package: str, commands: Sequence[str], summary: str, *user_errors: type[
         meant = stop.code != 1 or isinstance(stop.__context__, typer.Exit)
         sys.exit(stop.code if meant else EXIT_ERROR)
     except expected as error:
-        print(f"{program}: {_explain(error)}", file=sys.stderr)
+        with suppress(OSError):
+            print(f"{program}: {_explain(error)}", file=sys.stderr)
         sys.exit(EXIT_ERROR)
     except Exception:
         sys.excepthook(*sys.exc_info())

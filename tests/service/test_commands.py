@@ -104,7 +104,9 @@ def test_a_closed_pipe_is_not_taken_for_a_reject(daemon):
     os.close(reader)
     with open(writer, "wb") as closed:
         result = daemon.command("devices", "--json", capture_output=False, stdout=closed)
+        failed = daemon.command("verify", "nobody", capture_output=False, stderr=closed)
     assert result.returncode == 2
+    assert failed.returncode in (2, 120)  # The second is Python's, for output that it cannot flush.
 
 
 def test_version(daemon):
