@@ -20,7 +20,6 @@ from sigcapture.service.connection import Connection
 from sigcapture.service.memory import share_heap, trim_heap
 from sigcapture.service.methods import Service
 from sigcapture.service.store import Store
-from sigcapture.signers.registry import Registry
 from sigcapture.transports import serial
 
 log = logging.getLogger(__name__)
@@ -106,6 +105,9 @@ async def run(config: Config, *, may_restart: bool = False) -> None:
 
 def _open_store(config: Config) -> tuple[Store, bool]:
     """The store with its verifier ready, and whether that took the compiler."""
+    # Imported here, since that takes about as long as a serial pad's handshake.
+    from sigcapture.signers.registry import Registry
+
     registry = Registry(Path(config.state), config.store, config.policy)
     with event.install_recorder("numba:compile") as compilations:
         registry.warm_up()

@@ -5,17 +5,19 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from sigcapture.errors import SigcaptureError
-from sigcapture.signers.registry import Registry
+
+if TYPE_CHECKING:
+    from sigcapture.signers.registry import Registry
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
 class Store:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: "Registry") -> None:
         self.registry = registry
         # Threads of its own, so that a database that hangs cannot hold up a capture.
         self._threads = ThreadPoolExecutor(8, "store")
