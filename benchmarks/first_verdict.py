@@ -17,6 +17,8 @@ from tests.daemon import Daemon
 ROUNDS = 5
 AGAINST = "one cached Numba function"
 BARE = """
+import sys
+sys.modules["scipy"] = None  # Numba would load it, if installed, and take longer.
 import numba
 
 @numba.njit(cache=True)

@@ -3,6 +3,7 @@
 SIGCAPTURE_FAULTS=full gives every signer of the crowd whole records, which takes 9 GB of disk.
 """
 
+import math
 import os
 import sqlite3
 import statistics
@@ -20,6 +21,7 @@ from msgspec.structs import replace
 
 import sigverify
 from benchmarks.harness import ROUNDS, Row
+from firmware_sim import SerialPad
 from sigcapture.client import Client
 from sigcapture.samples import Source
 from sigcapture.signers import schema
@@ -30,7 +32,7 @@ from sigcapture.signers.store import Store
 from sigcapture.signers.tables import Kind, Tables, inserting
 from sigverify.formats import encode_whole
 from sigverify.synthesis import Writer
-from tests.daemon import Daemon
+from tests.daemon import Daemon, RawClient, wait_until
 from tests.postgres import running_cluster
 
 SIGNERS = 10
@@ -153,6 +155,25 @@ def _on_socket(client: Client, references: References) -> Job:
     return lambda signer, ink: partial(client.verify, signer, encode_whole(ink))
 
 
+def _from_pad(client: Client, caller: RawClient, pad: SerialPad, references: References) -> Job:
+    """What a till's customer waits for: from `FinishCapture` to the verdict."""
+    for signer, inks in references.items():
+        client.enroll(f"{signer} at the pad", inks)
+
+    def verdict() -> None:
+        client.finish()
+        assert caller.reply()["parameters"]["verdict"] != "retry"
+
+    def job(signer: str, ink: sigverify.Signature) -> Callable[[], object]:
+        caller.send("Verify", signer=f"{signer} at the pad")
+        [before] = wait_until(lambda: [d for d in client.status().devices if d.capturing])
+        sent = before.samples + pad.write(ink, speed=math.inf)
+        wait_until(lambda: client.status().devices[0].samples >= sent)
+        return verdict
+
+    return job
+
+
 def rows() -> Iterator[Row]:
     enrolled = dict(zip(map(str, range(SIGNERS)), _writers(), strict=False))
     references = {signer: inks for signer, (_, inks) in enrolled.items()}
@@ -169,13 +190,18 @@ def rows() -> Iterator[Row]:
         _add_crowd(folder / "crowded")
         log = stack.enter_context(closing(sqlite3.connect(folder / "log", isolation_level=None)))
         log.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        daemon = Daemon(config="[policy]\nattempts = 999", state=folder / "daemon")
+        pad = stack.enter_context(SerialPad())
+        # Learning would rebuild a template while the next row is being timed.
+        config = "[policy]\nattempts = 999\nlearn = false"
+        daemon = Daemon(f"--serial={pad.port}:5990-style", config=config, state=folder / "daemon")
+        client = stack.enter_context(daemon).client
         jobs = {
             "in the store, a signer seen lately": _in_store(till("recent")),
             "in the store, any other signer": _in_store(till("cold"), seen=False),
             "in the store, from a pad, learning": _in_store(till("pad"), Source.PAD),
-            "through the socket, ink as JSON, a signer seen lately": _on_socket(
-                stack.enter_context(daemon).client, references
+            "through the socket, ink as JSON, a signer seen lately": _on_socket(client, references),
+            "through the socket, from `FinishCapture`, not learning": _from_pad(
+                client, stack.enter_context(RawClient(daemon.socket)), pad, references
             ),
         }
         ours = list(jobs)
