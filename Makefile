@@ -22,7 +22,7 @@ lint: .venv/has-lint .venv/has-test .venv/has-train .venv/has-postgres
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/has-bench .venv/has-test
+bench: .venv/has-bench .venv/has-test .venv/has-postgres
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/pip:

@@ -4,6 +4,7 @@ SIGCAPTURE_FAULTS=full gives every signer of the crowd whole records, which take
 """
 
 import math
+import multiprocessing
 import os
 import sqlite3
 import statistics
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import count
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +121,40 @@ def _bare(log: Any, insert: str, references: References) -> Job:
     return lambda signer, ink: partial(call, signer, ink)
 
 
+def _bare_sqlite(path: Path, references: References) -> Job:
+    log = sqlite3.connect(path, isolation_level=None)
+    log.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+    return _bare(log, "INSERT INTO log VALUES (?)", references)
+
+
+def _serve_bare(pipe: Connection, path: Path, references: References) -> None:
+    job = _bare_sqlite(path, references)
+    while True:
+        pipe.send(None)
+        call = job(*pipe.recv())
+        pipe.send(None)
+        pipe.recv()
+        call()
+
+
+def _bare_elsewhere(path: Path, references: References) -> Job:
+    """In a process that waits between calls, as the daemon does. The ink is there beforehand."""
+    pipe, theirs = multiprocessing.Pipe()
+    arguments = theirs, path, references
+    multiprocessing.Process(target=_serve_bare, args=arguments, daemon=True).start()
+    pipe.recv()
+
+    def ask(message: object = None) -> None:
+        pipe.send(message)
+        pipe.recv()
+
+    def job(signer: str, ink: sigverify.Signature) -> Callable[[], object]:
+        ask((signer, ink))
+        return ask
+
+    return job
+
+
 def _in_store(
     till: Registry, source: Source = Source.CALLER, seen: bool = True, crowd: bool = False
 ) -> Job:
@@ -186,10 +222,9 @@ def rows() -> Iterator[Row]:
                 registry.enroll(signer, inks, caller="benchmark")
             return stack.enter_context(closing(registry))
 
+        elsewhere = _bare_elsewhere(folder / "other log", references)  # Forked before any thread.
         crowded = till("crowded")
         _add_crowd(folder / "crowded")
-        log = stack.enter_context(closing(sqlite3.connect(folder / "log", isolation_level=None)))
-        log.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
         pad = stack.enter_context(SerialPad())
         # Learning would rebuild a template while the next row is being timed.
         config = "[policy]\nattempts = 999\nlearn = false"
@@ -205,7 +240,8 @@ def rows() -> Iterator[Row]:
             ),
         }
         ours = list(jobs)
-        jobs["bare"] = _bare(log, "INSERT INTO log VALUES (?)", references)
+        jobs["bare"] = _bare_sqlite(folder / "log", references)
+        jobs["bare elsewhere"] = elsewhere
         jobs["crowded"] = _in_store(crowded, seen=False, crowd=True)
         if server := _postgresql(stack):
             jobs["chain"] = _in_store(till("chain", server[0]))
@@ -214,6 +250,11 @@ def rows() -> Iterator[Row]:
         seconds = dict(zip(jobs, _medians(writers, *jobs.values()), strict=True))
     for what in ours:
         yield Row(f"Verify {what}", seconds[what], seconds["bare"], BASELINE, at_most=True)
+        if "socket" in what:
+            against = "the same in a waiting process"
+            yield Row(
+                f"Verify {what}", seconds[what], seconds["bare elsewhere"], against, at_most=True
+            )
     if server:
         what = "Verify in a local PostgreSQL store, a signer seen lately"
         yield Row(what, seconds["chain"], seconds["bare chain"], f"{BASELINE} there", at_most=True)
