@@ -1,5 +1,6 @@
 """Samples to one Signature: from the first pen-down to the last pen-up. No I/O and no clock."""
 
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from sigverify.signature import MAX_POINTS, MAX_SECONDS, Signature
 
 # Contact samples closer together than this belong to one stroke.
 _SAME_STROKE = 0.1
+_ROW = struct.Struct("6d")
 
 
 class Capture:
@@ -21,6 +23,8 @@ class Capture:
         self._idle_timeout = idle_timeout
         self._previous = previous
         self.points: list[Point] = []
+        self._table = bytearray()
+        """The points again, packed as they come so that the customer does not wait for that."""
         self.inked = 0
         """How many of `points` lead up to and include the last contact."""
         self.ended = False
@@ -46,6 +50,7 @@ class Capture:
 
     def _add(self, point: Point) -> None:
         self.points.append(point)
+        self._table += _ROW.pack(*point)
         if len(self.points) > MAX_POINTS or point[0] - self.points[0][0] > MAX_SECONDS:
             raise LimitExceeded(f"a signature is at most {MAX_POINTS:,} points and {MAX_SECONDS} s")
         if point[4] == CONTACT:
@@ -53,12 +58,14 @@ class Capture:
 
     def signature(self) -> Signature:
         device = self._device
-        t, x, y, pressure, state, _ = np.array(self.points[: self.inked]).reshape(-1, 6).T
+        table = np.frombuffer(bytes(self._table)).reshape(-1, 6)
+        t, x, y, pressure, state, _ = table[: self.inked].T
         kept = state != OUT
         contact = state == CONTACT
-        pen_down = contact & ~np.append(False, contact)[:-1]
+        pen_down = contact.copy()
+        pen_down[1:] &= ~contact[:-1]
         # The sample after the last contact tells of ink that was lost at the very end.
-        losses = [point[5] for point in self.points[: self.inked + 1]]
+        losses = table[: self.inked + 1, 5]
         return Signature(
             t=(t - t[:1])[kept],
             x=x[kept],
@@ -68,7 +75,7 @@ class Capture:
             rate=device.rate,
             hover=device.hover,
             scale_known=device.scale_known,
-            lost=sum(losses),
-            longest_loss=max(losses, default=0) / device.rate,
+            lost=int(losses.sum()),
+            longest_loss=float(losses.max(initial=0)) / device.rate,
             starts=np.flatnonzero(pen_down[kept]).tolist(),
         )
