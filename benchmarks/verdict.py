@@ -17,6 +17,7 @@ from sigverify.kernels.network import Network
 from sigverify.synthesis import Writer
 from sigverify.verifiers.bromley import POINTS
 from sigverify.verifiers.tdnn.encoder import Trace, View
+from sigverify.wording import counted
 
 STACK = "NumPy, SciPy, ONNX Runtime and dtaidistance"
 WRITER = Writer(1993)
@@ -30,7 +31,7 @@ def signatures(count: int, seconds: float) -> list[Signature]:
 
 
 def size(seconds: float, references: int) -> str:
-    return f"{seconds:g} s, {references} reference{'s' * (references > 1)}"
+    return f"{seconds:g} s, {counted(references, 'reference')}"
 
 
 def verdict(seconds: float, references: int, rounds: int = 3, **targets: float) -> Row:

@@ -8,6 +8,7 @@ from sigcapture.cli.canvas import Canvas
 from sigcapture.client import Client
 from sigcapture.client.calls import PadOptions
 from sigcapture.errors import SignerExists
+from sigverify.wording import counted
 
 
 @options.uses_pad
@@ -41,5 +42,5 @@ def command(
     if as_json:
         options.print_json(summary)
     else:
-        references = f"{summary.references} reference{'s' * (summary.references != 1)}"
+        references = counted(summary.references, "reference")
         print(f"Enrolled {options.printable(signer)} with {references}.")

@@ -11,8 +11,8 @@ import msgspec
 import typer
 
 from sigcapture.cli.options import Json, print_json
-from sigcapture.signers.records import counted
 from sigverify.commandline import EXIT_ERROR
+from sigverify.wording import counted
 
 if TYPE_CHECKING:
     from sigcapture.config import Config

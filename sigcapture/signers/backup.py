@@ -13,11 +13,12 @@ from sigcapture.errors import ConfigurationError, StoreUnavailable
 from sigcapture.signers import schema
 from sigcapture.signers.database import Access, SQLite, Transaction
 from sigcapture.signers.keys import private_file
-from sigcapture.signers.records import Action, counted
+from sigcapture.signers.records import Action
 from sigcapture.signers.rotation import key_in_use, reseal, switch_key
 from sigcapture.signers.store import Progress, Store
 from sigcapture.signers.tables import USE_ONCE, Kind, Tables, context, inserting, limited
 from sigcapture.signers.vault import Damaged
+from sigverify.wording import counted
 
 _CARDS = select(schema.cards)
 _CLEAR = [table.delete() for table in schema.metadata.tables.values() if table is not schema.used]

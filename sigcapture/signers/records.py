@@ -15,10 +15,6 @@ _Days = Annotated[float, Meta(gt=0, le=36_500)]
 _Seconds = Annotated[float, Meta(gt=0, le=366 * 86_400)]
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 class StoreSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The `[store]` table."""
 

@@ -38,13 +38,13 @@ from sigcapture.signers.records import (
     SignerSummary,
     StoreHealth,
     StoreSettings,
-    counted,
 )
 from sigcapture.signers.store import Clock, Store
 from sigcapture.signers.tables import Enrolment, Kind, Signer, Tables
 from sigcapture.signers.upkeep import Upkeep
 from sigverify.signature import Ink
 from sigverify.verifier import OperatingPoint
+from sigverify.wording import counted
 
 T = TypeVar("T")
 

@@ -12,6 +12,7 @@ from sigverify.evaluation.corpora import mark
 from sigverify.evaluation.protocols import Protocol, unchanged
 from sigverify.imaging.drawing import scan
 from sigverify.signature import Floats, Ink, Picture, Signature
+from sigverify.wording import counted
 
 MM_PER_INCH = 25.4
 _COLUMNS = ("t", "x", "y", "contact", "pressure")
@@ -84,7 +85,7 @@ def conditions(base: Protocol, inks: list[Ink]) -> dict[str, Protocol]:
 
     rows = {"As recorded": base}
     for count in 1, 3, 5, 10:
-        rows[f"{count} reference{'s' * (count > 1)}"] = replace(base, references=count)
+        rows[counted(count, "reference")] = replace(base, references=count)
     signatures = [ink for ink in inks if isinstance(ink, Signature)]
     if len(signatures) < len(inks):
         return rows

@@ -13,6 +13,7 @@ from sigverify.evaluation.degradations import conditions
 from sigverify.evaluation.metrics import Summary, summarise
 from sigverify.evaluation.protocols import Kind, Outcome, Protocol, Visit, assign, evaluate
 from sigverify.verifier import OperatingPoint, Verifier
+from sigverify.wording import counted
 
 
 class Figures(msgspec.Struct, kw_only=True):
@@ -87,7 +88,7 @@ def run_study(
 
 def heading(figures: Figures) -> str:
     names = ", ".join(figures.models)
-    counts = _counted(figures.references, "reference"), _counted(figures.draws, "draw")
+    counts = counted(figures.references, "reference"), counted(figures.draws, "draw")
     return f"{names}: {', '.join(counts)}, one threshold"
 
 
@@ -160,8 +161,4 @@ def _notes(writers: Sequence[Writer], unseen: Sequence[Writer], base: Protocol) 
         counts[f"with too few genuine signatures for the {visit}-visit protocol"] = short
     for what, number in counts.items():
         if number:
-            yield f"{_counted(number, 'writer')} {what}."
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+            yield f"{counted(number, 'writer')} {what}."
