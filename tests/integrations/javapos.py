@@ -3,6 +3,7 @@
 import json
 import threading
 from collections import defaultdict
+from enum import IntEnum
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,24 @@ from benchmarks.jpos import launch
 
 TILL = Path(__file__).with_name("Till.java")
 TIMEOUT = 60
+
+
+class Code(IntEnum):
+    """JPOS_E_*."""
+
+    CLOSED = 101
+    CLAIMED = 102
+    NOTCLAIMED = 103
+    NOSERVICE = 104
+    DISABLED = 105
+    ILLEGAL = 106
+    NOHARDWARE = 107
+    OFFLINE = 108
+    NOEXIST = 109
+    FAILURE = 111
+    TIMEOUT = 112
+    BUSY = 113
+    EXTENDED = 114
 
 
 class JposException(Exception):

@@ -20,12 +20,11 @@ from firmware_sim.pen import trace
 from sigcapture.testing.daemon import Daemon, RawClient, customer, wait_until
 from sigverify import formats
 from sigverify.synthesis import Writer
-from tests.integrations.javapos import TILL, Application, JposException
+from tests.integrations.javapos import TILL, Application, Code, JposException
+from tests.integrations.state_rules import StateRules
 
 pytestmark = pytest.mark.slow
 
-CLOSED, CLAIMED, NOTCLAIMED, NOSERVICE, DISABLED, ILLEGAL, NOHARDWARE, OFFLINE = range(101, 109)
-NOEXIST, FAILURE, TIMEOUT, BUSY, EXTENDED = 109, 111, 112, 113, 114
 UNUSABLE_INK, CLEARED, DECLINED = 201, 202, 203
 S_CLOSED, S_IDLE, S_BUSY, S_ERROR = 1, 2, 3, 4
 EL_INPUT, EL_INPUT_DATA = 2, 3
@@ -319,7 +318,7 @@ def test_the_pads_clear_button_is_an_error_only_once_points_are_delivered(lane):
     lane.daemon.client.clear()
     while (event := till.event()).kind == "data":
         pass
-    assert (event.code, event.extended) == (EXTENDED, CLEARED)
+    assert (event.code, event.extended) == (Code.EXTENDED, CLEARED)
 
 
 @pytest.mark.parametrize("real_time", [False, True])
@@ -344,7 +343,7 @@ def test_a_signature_with_a_gap_is_an_error(lane):
     # The pad falls silent with the pen on it.
     event = till.event("error")
     lane.pad.play(pens[-3:])
-    assert (event.code, event.extended) == (EXTENDED, UNUSABLE_INK)
+    assert (event.code, event.extended) == (Code.EXTENDED, UNUSABLE_INK)
     assert till.getPointArray() == []
 
 
@@ -355,7 +354,7 @@ def test_nobody_signs(lane):
     assert till.events.empty()
     till.setDataEventEnabled(True)
     event = till.event("error")
-    assert (event.code, event.locus, event.response) == (TIMEOUT, EL_INPUT, ER_CLEAR)
+    assert (event.code, event.locus, event.response) == (Code.TIMEOUT, EL_INPUT, ER_CLEAR)
     assert event.state == S_ERROR
     wait_until(lambda: till.getState() == S_IDLE)
     assert till.getDataEventEnabled()
@@ -368,12 +367,12 @@ def test_an_unplug_and_a_replug(lane):
     scribble(lane, 40)
     lane.pad.unplug()
     assert till.event("power").status == till.getPowerState() == OFF_OFFLINE
-    with fails(OFFLINE, "gone"):
+    with fails(Code.OFFLINE, "gone"):
         till.endCapture()
     assert (till.getPointArray(), till.getState()) == ([], S_IDLE)
-    with fails(NOHARDWARE):
+    with fails(Code.NOHARDWARE):
         till.beginCapture("")
-    with fails(NOHARDWARE):
+    with fails(Code.NOHARDWARE):
         till.checkHealth(1)
     assert "not connected" in till.getCheckHealthText()
 
@@ -401,7 +400,11 @@ def test_an_error_behind_waiting_data_is_announced_first(lane, response):
     till.on("data", REARM)
     till.setDataEventEnabled(True)
     first = till.event("error")
-    assert (first.code, first.locus, first.response) == (OFFLINE, EL_INPUT_DATA, ER_CONTINUEINPUT)
+    assert (first.code, first.locus, first.response) == (
+        Code.OFFLINE,
+        EL_INPUT_DATA,
+        ER_CONTINUEINPUT,
+    )
     if response == ER_CONTINUEINPUT:
         assert till.event("data").state == S_ERROR
         assert till.event("error").locus == EL_INPUT
@@ -414,7 +417,7 @@ def test_retry_captures_again_once_the_pad_is_back(lane):
     till.on("error", ["respond", ER_RETRY])
     till.beginCapture("")
     lane.pad.unplug()
-    assert [till.event("error").code for _ in range(2)] == [OFFLINE, NOHARDWARE]
+    assert [till.event("error").code for _ in range(2)] == [Code.OFFLINE, Code.NOHARDWARE]
     lane.pad.replug()
     wait_until(lambda: is_capturing(lane))
     write(lane)
@@ -430,8 +433,8 @@ def test_a_restart_of_the_daemon(lane):
     lane.daemon.stop()
     try:
         events = {event.kind: event for event in (till.event(), till.event())}
-        assert (events["error"].code, events["power"].status) == (OFFLINE, OFF_OFFLINE)
-        with fails(OFFLINE, "cannot reach"):
+        assert (events["error"].code, events["power"].status) == (Code.OFFLINE, OFF_OFFLINE)
+        with fails(Code.OFFLINE, "cannot reach"):
             till.beginCapture("")
     finally:
         lane.daemon.client.close()
@@ -447,9 +450,9 @@ def test_a_frozen_daemon_is_a_time_out(lane):
     till.beginCapture("")
     lane.daemon.process.send_signal(signal.SIGSTOP)
     try:
-        with fails(TIMEOUT, "does not answer"):
+        with fails(Code.TIMEOUT, "does not answer"):
             till.checkHealth(1)
-        assert till.event("error").code == TIMEOUT
+        assert till.event("error").code == Code.TIMEOUT
         till.close()
     finally:
         lane.daemon.process.send_signal(signal.SIGCONT)
@@ -457,19 +460,19 @@ def test_a_frozen_daemon_is_a_time_out(lane):
 
 def test_faults_of_setup_name_their_cause(lane):
     till = lane.application.control()
-    with fails(NOSERVICE, 'timeout in jpos.xml .* not "soon"'):
+    with fails(Code.NOSERVICE, 'timeout in jpos.xml .* not "soon"'):
         till.open("bad timeout")
     for name, code, words in (
-        ("no daemon", OFFLINE, "cannot reach the sigcapture daemon at .*nothing"),
-        ("spare", NOHARDWARE, "is not connected"),
-        ("bad locks", FAILURE, "lockFolder"),
+        ("no daemon", Code.OFFLINE, "cannot reach the sigcapture daemon at .*nothing"),
+        ("spare", Code.NOHARDWARE, "is not connected"),
+        ("bad locks", Code.FAILURE, "lockFolder"),
     ):
         till.open(name)
         with fails(code, words):
             till.claim(-1)
         till.close()
     till = enabled(lane, "bad format", DataEventEnabled=True)
-    with fails(ILLEGAL, "crayon"):
+    with fails(Code.ILLEGAL, "crayon"):
         till.beginCapture("")
     assert till.getState() == S_IDLE and till.events.empty()
 
@@ -480,7 +483,7 @@ def test_with_two_pads_a_till_keeps_to_its_own(lane):
     wait_until(lambda: len(pad_ids(lane.daemon)) == 2)
     undecided = lane.application.control()
     undecided.open("pad")
-    with fails(ILLEGAL, "several pads"):
+    with fails(Code.ILLEGAL, "several pads"):
         undecided.claim(0)
 
     neighbour = enabled(lane, "spare", DataEventEnabled=True)
@@ -493,7 +496,7 @@ def test_with_two_pads_a_till_keeps_to_its_own(lane):
 
     lane.pad.unplug()
     wait_until(lambda: len(pad_ids(lane.daemon)) == 1)
-    with fails(NOHARDWARE):
+    with fails(Code.NOHARDWARE):
         till.beginCapture("")
 
 
@@ -504,9 +507,9 @@ def test_a_claim_is_exclusive_within_and_between_applications(lane):
         other = application.control()
         other.open("pad")
         for till in (second, other):
-            with fails(TIMEOUT, "another application"):
+            with fails(Code.TIMEOUT, "another application"):
                 till.claim(100)
-            with fails(CLAIMED):
+            with fails(Code.CLAIMED):
                 till.setDeviceEnabled(True)
         waiting = other.start("claim", -1)
         first.release()
@@ -515,7 +518,7 @@ def test_a_claim_is_exclusive_within_and_between_applications(lane):
 
         waiting = second.start("claim", -1)
         second.close()
-        with fails(CLOSED):
+        with fails(Code.CLOSED):
             waiting()
         waiting = first.start("claim", -1)
         application.process.kill()
@@ -528,7 +531,7 @@ def test_a_capture_on_the_socket_makes_the_pad_busy(lane):
     with RawClient(lane.daemon.socket) as other:
         other.send("Capture", more=True)
         other.reply()
-        with fails(BUSY):
+        with fails(Code.BUSY):
             till.beginCapture("")
     till.beginCapture("")
 
@@ -573,7 +576,7 @@ def test_illegal_requests(lane):
         ["directIO", 1, None, "sale"],
         ["signWithReadOnlyMap", {"sale": "1"}],
     ):
-        with fails(ILLEGAL):
+        with fails(Code.ILLEGAL):
             till.start(*command)()
 
 
@@ -633,7 +636,7 @@ def test_another_thread_clears_finishes_or_cancels_a_sign(lane):
     result = till.start("sign", {"sale": "4"})
     steps(till, "waiting")
     assert till.getState() == S_BUSY
-    with fails(BUSY):
+    with fails(Code.BUSY):
         till.beginCapture("")
     write(lane, STRANGER.sign(1))
     till.clearInput()
@@ -650,19 +653,19 @@ def test_another_thread_clears_finishes_or_cancels_a_sign(lane):
     result = till.start("sign", {"sale": "6"})
     wait_until(lambda: is_capturing(lane))
     till.close()
-    with fails(DISABLED):
+    with fails(Code.DISABLED):
         result()
 
 
 def test_a_failed_sign_throws_and_queues_no_error(lane):
     till = enabled(lane, DataEventEnabled=True)
     for parameters, words in (({}, "sale"), ({"sale": "8", "singer": "alice"}, "singer")):
-        with fails(ILLEGAL, words):
+        with fails(Code.ILLEGAL, words):
             till.sign(parameters)
     result = till.start("sign", {"sale": "8"})
     steps(till, "waiting")
     lane.pad.unplug()
-    with fails(OFFLINE):
+    with fails(Code.OFFLINE):
         result()
     assert till.getState() == S_IDLE and till.events.empty()
 
@@ -706,78 +709,12 @@ def test_a_pad_with_a_screen_shows_forms_and_terms(lane, built):
         till.clearInput()
         assert till.getState() == S_BUSY
         for ending in (till.endCapture, done):
-            with fails(EXTENDED, extended=DECLINED):
+            with fails(Code.EXTENDED, extended=DECLINED):
                 ending()
         done = till.start("sign", {"sale": "9", "terms": "Terms"})
         answer(terms, declined)
-        with fails(EXTENDED, "Declined", DECLINED):
+        with fails(Code.EXTENDED, "Declined", DECLINED):
             done()
-
-
-class Model:
-    """The standard's state rules and event queue. Each method gives the error code, if any."""
-
-    claimed = enabled = data_events = frozen = auto_disable = False
-    capture = None
-    queued = 0
-
-    def claim(self, timeout):
-        self.claimed = True
-
-    def release(self):
-        if not self.claimed:
-            return ILLEGAL
-        self.setDeviceEnabled(False)
-        self.claimed, self.queued = False, 0
-        return None
-
-    def setDeviceEnabled(self, enabled):
-        if enabled and not self.claimed:
-            return NOTCLAIMED
-        self.enabled, self.capture = enabled, self.capture if enabled else None
-        return None
-
-    def setDataEventEnabled(self, enabled):
-        self.data_events = enabled
-
-    def setFreezeEvents(self, frozen):
-        self.frozen = frozen
-
-    def setAutoDisable(self, auto_disable):
-        self.auto_disable = auto_disable
-
-    def beginCapture(self, form):
-        if self.enabled:
-            self.capture = "running"
-        return self._refusal()
-
-    def endCapture(self):
-        refusal = self._refusal() or (None if self.capture else NOEXIST)
-        self.queued -= self.capture == "queued"
-        self.capture = None
-        return refusal
-
-    def clearInput(self):
-        self.queued = 0
-        if self.capture == "queued":
-            self.capture = "running"
-        return None if self.claimed else NOTCLAIMED
-
-    def press_ok(self):
-        self.capture, self.queued = "queued", self.queued + 1
-        if self.auto_disable:
-            self.setDeviceEnabled(False)
-
-    def delivers(self):
-        if not (self.queued and self.data_events and not self.frozen):
-            return False
-        self.queued, self.data_events = self.queued - 1, False
-        if self.capture == "queued" and not self.queued:
-            self.capture = "delivered"
-        return True
-
-    def _refusal(self):
-        return None if self.enabled else DISABLED if self.claimed else NOTCLAIMED
 
 
 SWITCHES = ("setDeviceEnabled", "setDataEventEnabled", "setFreezeEvents", "setAutoDisable")
@@ -790,7 +727,7 @@ SHARED_FIXTURE = [HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
 @settings(suppress_health_check=SHARED_FIXTURE)
 @given(st.lists(st.sampled_from([SALE] * 3 + [[step] for step in STEPS]), min_size=15, max_size=30))
 def test_any_order_of_calls_follows_the_state_rules(lane, groups):
-    till, model = lane.application.control(), Model()
+    till, model = lane.application.control(), StateRules()
     till.open("pad")
 
     def agrees():
