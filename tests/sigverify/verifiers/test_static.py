@@ -153,7 +153,7 @@ def test_no_scribble_passes_or_breaks_it(static, template, strokes):
     assert 0 <= result.score < 0.5
 
 
-def test_a_reference_that_comes_again_is_a_replay(static):
+def test_a_reference_that_comes_again_is_a_copy(static):
     writer = Writer(5, spread=1.5)
     pen = [writer.sign(seed) for seed in range(5)]
     template = static.enroll(pen[:4])
