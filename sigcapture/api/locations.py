@@ -13,7 +13,8 @@ def user_socket() -> Path:
     return Path(folder) / SYSTEM_SOCKET.name
 
 
-def find_socket() -> Path:
-    if chosen := os.environ.get("SIGCAPTURE_SOCKET"):
+def find_socket(configured: str | None = None) -> Path:
+    """`configured` is from the daemon's settings, for a client that reads them."""
+    if chosen := os.environ.get("SIGCAPTURE_SOCKET") or configured:
         return Path(chosen)
     return user_socket() if os.path.exists(user_socket()) else SYSTEM_SOCKET

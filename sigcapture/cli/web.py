@@ -54,5 +54,5 @@ def command(
         for role, file in guard.files.items():
             print(f"{f'{role.title()} token:':18}{file}", flush=True)
 
-    socket = socket or (Path(whole.socket) if config else None)
+    socket = socket or whole.socket_for_clients()
     asyncio.run(serve(socket, settings.port if port is None else port, guard, announce))

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, field
 
-from sigcapture.api.locations import SYSTEM_SOCKET, SYSTEM_USER, user_socket
+from sigcapture.api.locations import SYSTEM_SOCKET, SYSTEM_USER, find_socket, user_socket
 from sigcapture.api.messages import Seconds
 from sigcapture.errors import ConfigurationError
 from sigcapture.signers.settings import PolicySettings
@@ -98,6 +98,10 @@ class Config(_Table, frozen=True):
     store: StoreSettings = StoreSettings()
     policy: PolicySettings = PolicySettings()
     web: WebSettings = WebSettings()
+
+    def socket_for_clients(self) -> Path:
+        """The default does not count: an ordinary user may be a client of the system's daemon."""
+        return find_socket(None if self.socket == _default_socket() else self.socket)
 
     def serial_pads(self) -> dict[str, str]:
         """Each port's profile."""

@@ -12,10 +12,11 @@ from urllib.parse import urlsplit
 
 
 class Bridge:
-    def __init__(self, socket: Path, tokens: Path, *flags: str) -> None:
+    def __init__(self, socket: Path | None, tokens: Path, *flags: str) -> None:
         (config := tokens.parent / "empty.toml").touch()
         self._command: list[str | Path] = [sys.executable, "-m", "sigcapture", "web", "--json"]
-        self._command += ["--socket", socket, "--tokens", tokens, "--config", config, *flags]
+        self._command += ["--tokens", tokens, "--config", config, *flags]
+        self._command += ["--socket", socket] if socket else []
         self.port = 0
 
     def __enter__(self) -> Self:

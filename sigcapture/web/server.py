@@ -12,7 +12,6 @@ from aiohttp import web
 
 from sigcapture import errors
 from sigcapture.api import messages as m
-from sigcapture.api.locations import find_socket
 from sigcapture.client import AsyncClient
 from sigcapture.client.metrics import exposition
 from sigcapture.web import evidence, relay, replay
@@ -204,14 +203,11 @@ def _line(reply: object) -> bytes:
     return msgspec.json.encode(reply) + b"\n"
 
 
-async def serve(
-    socket: Path | None, port: int, guard: Guard, on_ready: Callable[[str], None]
-) -> None:
+async def serve(socket: Path, port: int, guard: Guard, on_ready: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM. `on_ready` is given the console's address."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    socket = socket or find_socket()
     async with AsyncClient(socket) as client:
         # A page that goes away must cancel its capture, and so free the pad.
         runner = web.AppRunner(

@@ -9,7 +9,7 @@ from sigcapture.admin.doctor.accounts import Account
 from sigcapture.admin.doctor.daemon import DaemonCheck
 from sigcapture.admin.doctor.findings import Finding, problem
 from sigcapture.admin.doctor.serial import PortCheck, unconfigured_pads
-from sigcapture.api.locations import SYSTEM_USER, find_socket
+from sigcapture.api.locations import SYSTEM_USER
 from sigcapture.daemon.config import SYSTEM_CONFIG, Config, load_config
 from sigcapture.errors import ConfigurationError
 from sigcapture.transports.serial import port_and_profile
@@ -31,13 +31,7 @@ def check(
     except ConfigurationError as error:
         yield problem("configuration", str(error), "correct the file, and restart the daemon")
         ports = {}
-    if (
-        socket is None
-        and "SIGCAPTURE_SOCKET" not in os.environ
-        and config.socket != Config().socket
-    ):
-        socket = Path(config.socket)
-    daemon = DaemonCheck(socket or find_socket(), config)
+    daemon = DaemonCheck(socket or config.socket_for_clients(), config)
     yield from daemon.findings(listen, say)
 
     account = Account.named(SYSTEM_USER) if daemon.is_service else Account.current()

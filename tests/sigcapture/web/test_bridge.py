@@ -240,3 +240,13 @@ def test_tokens_are_private_lasting_and_never_weak(tmp_path):
     guard.files["till"].write_text("")
     with pytest.raises(ConfigurationError, match="32 or more"):
         Guard(tmp_path, [])
+
+
+@pytest.mark.parametrize("source", ["variable", "variable and file", "file"])
+def test_the_socket_is_the_variables_or_else_the_files(shop, tmp_path, monkeypatch, source):
+    daemon = str(shop.daemon.socket)
+    in_file = {"file": daemon, "variable and file": str(tmp_path / "absent")}.get(source)
+    (config := tmp_path / "web.toml").write_text(f'socket = "{in_file}"' if in_file else "")
+    monkeypatch.setenv("SIGCAPTURE_SOCKET", "" if source == "file" else daemon)
+    with Bridge(None, tmp_path / "tokens", "--config", str(config)) as bridge:
+        assert bridge.call(bridge.till, "ListDevices")[0] == 200
