@@ -23,14 +23,15 @@ from sigverify.kernels.simd import (
     WIDE,
     add_vectors,
     aligned,
+    narrow_paired_tile,
     narrow_tile,
-    paired_tile,
     round_into,
     split,
+    wide_paired_tile,
     wide_tile,
 )
 
-_SPARE_ROWS = max(2 * ROWS, NARROW_ROWS)
+_SPARE_ROWS = 2 * max(ROWS, NARROW_ROWS)
 _LARGEST_INPUT = 2**14 - 1
 """The sum of two must fit 16 bits."""
 _WINOGRAD = np.array([[0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [1, 0, 0], [0, 0, 1]])
@@ -73,7 +74,7 @@ class Network:
             if min(layer.stride, layer.average) < 1 or layer.padding < 0:
                 raise ModelError("a layer's stride, padding or averaging is out of range")
             tile = min(WIDE, LANES, key=lambda tile: -(-outputs // tile) * tile)
-            paired = (width, layer.stride, inputs % SPLIT, outputs % WIDE) == (3, 1, 0, 0)
+            paired = (width, layer.stride, inputs % SPLIT, outputs % tile) == (3, 1, 0, 0)
             unit, panel = _to_panels(layer, tile, paired)
             bits = np.float32(unit).view(np.int32)  # Kept in the table of integers.
             shape = (outputs, width, layer.stride, layer.padding, layer.average)
@@ -157,34 +158,22 @@ def _forward(frames: Singles, table: Indices, panels: Singles) -> Singles:
             for frame in range(0, count * channels, 2 * channels):
                 for at in range(frame, frame + channels, SPLIT):
                     split(source, at, source, size + frame + at, channels)
-            rows, lines, first, hop, depth = 2 * ROWS, 2 * channels, size, 2 * hop, channels // 2
+            rows, lines, first, hop, depth = 2 * rows, 2 * channels, size, 2 * hop, channels // 2
+        apart = 2 * hop if paired else hop
         # Last panel first: its unused columns spill into the next row, and are overwritten.
         for column in range((outputs - 1) // tile * tile, -1, -tile):
             panel = offset + column * (lines + 1)
             for row in range(0, count, rows):
                 start, at = first + row * hop, row * outputs + column
-                if paired:
-                    paired_tile(
-                        source,
-                        start,
-                        2 * hop,
-                        depth,
-                        panels,
-                        panel,
-                        buffer,
-                        at,
-                        outputs,
-                        unit,
-                        floor,
-                    )
+                job = source, start, apart, depth, panels, panel, buffer, at, outputs, unit, floor
+                if paired and tile == WIDE:
+                    wide_paired_tile(*job)
+                elif paired:
+                    narrow_paired_tile(*job)
                 elif tile == WIDE:
-                    wide_tile(
-                        source, start, hop, depth, panels, panel, buffer, at, outputs, unit, floor
-                    )
+                    wide_tile(*job)
                 else:
-                    narrow_tile(
-                        source, start, hop, depth, panels, panel, buffer, at, outputs, unit, floor
-                    )
+                    narrow_tile(*job)
         values, channels = buffer[: count * outputs], outputs
         if activation == _TANH:
             _tanh(values)

@@ -190,7 +190,8 @@ def _tile(rows: int, vectors: int, paired: bool = False) -> Callable[..., None]:
 
 wide_tile = _tile(ROWS, SHAPE.vectors)
 narrow_tile = _tile(NARROW_ROWS, 1)
-paired_tile = _tile(ROWS, SHAPE.vectors, paired=True)
+wide_paired_tile = _tile(ROWS, SHAPE.vectors, paired=True)
+narrow_paired_tile = _tile(NARROW_ROWS, 1, paired=True)
 """Winograd's F(2, 3). Each row and the panel have four parts, whose products a, b, c and d make two
 frames of output: a + b + c and a - b + d."""
 
