@@ -7,21 +7,15 @@ map and with its ends perhaps cut, runs through those positions.
 A fingerprint is a coarse picture of the signature, so it is biometric data too.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sigverify.ink.signature import MAX_SECONDS, Floats, Signature
 from sigverify.ink.tidying import tidy
-from sigverify.kernels.path_fitting import (
-    STEPS,
-    SUBSTEPS,
-    distance_clock,
-    misfits,
-    running_sums,
-    stroke_sizes,
-)
+from sigverify.kernels.path_fitting import misfits
+from sigverify.kernels.path_sums import STEPS, SUBSTEPS, paths_without_dots, running_sums
 
 FINGERPRINT_BYTES = 1 + 2 * STEPS
 """A version, then the x's and the y's, each axis scaled to fill a signed byte."""
@@ -35,14 +29,14 @@ _CERTAIN_MISFIT = 0.008
 _SHARE_OF_USUAL = 0.46
 """A steady hand comes close to all its signatures, and a copy far closer to one than to the rest.
 So between the two misfits above, a copy must also be within this share of the others' median."""
-_DOT_SIZES = (0.01, -0.001, 0.005, 0.02)
+_DOT_SIZES = np.array([0.01, -0.001, 0.005, 0.02])
 """A fingerprint leaves out strokes up to the first share of the signature's size. An edit can move
 a stroke across that line, or join it to others, so a candidate is tried with each. The negative
 one keeps every stroke."""
 
 
 def fingerprint(signature: Signature) -> bytes:
-    outline = np.diff(next(_paths(tidy(signature)))[:, ::SUBSTEPS])
+    outline = np.diff(_paths(tidy(signature))[0, :, ::SUBSTEPS])
     outline -= outline.min(axis=1, keepdims=True)
     levels = np.rint(254 * outline / (outline.max(axis=1, keepdims=True) + 1e-100)) - 127
     return bytes([_BY_DISTANCE]) + bytes(levels.astype(np.int8).tobytes())
@@ -84,9 +78,5 @@ def _matches(path: Floats, outlines: NDArray[np.int8], limit: float) -> bool:
     return closest < _SHARE_OF_USUAL * float(np.median(others))
 
 
-def _paths(signature: Signature) -> Iterator[Floats]:
-    """The distinct paths that leaving out dots of each size gives."""
-    x, y = signature.x, signature.y
-    sizes = stroke_sizes(x, y, signature.contact, signature.joined())
-    for used in {mask.tobytes(): mask for mask in (sizes > dot for dot in _DOT_SIZES)}.values():
-        yield running_sums(distance_clock(x, y, used), x, y, used)
+def _paths(s: Signature) -> Floats:
+    return paths_without_dots(s.x, s.y, s.contact, s.joined(), _DOT_SIZES)
