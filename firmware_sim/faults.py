@@ -9,6 +9,7 @@ import msgspec
 from firmware_sim.pen import Pen, Trace
 
 GLITCH_SECONDS = 0.008
+_SPANS = "stall", "blackout"
 
 Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Moment = Annotated[float, msgspec.Meta(ge=0, le=3600)]
@@ -68,6 +69,8 @@ class Faults:
                 raise ValueError(f"there is no fault {name!r}; there are: {', '.join(known)}")
             if not value and known[name] is not bool:
                 raise ValueError(f"{name} needs a value, as in noise=0.02 or stall=1,1.5")
+            if ("," in value) != (name in _SPANS):
+                raise ValueError(f"{name} takes {'FROM,UNTIL' if name in _SPANS else 'one value'}")
             values[name] = value.split(",") if "," in value else value or True
         try:
             return msgspec.convert(values, cls, strict=False)

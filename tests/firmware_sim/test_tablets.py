@@ -117,7 +117,8 @@ def test_faults_from_words():
     wrongs = {
         "nose=1": "there are: noise",
         "drop=2": "drop",
-        "stall=1": "stall",
+        "stall=1": "stall takes FROM,UNTIL",
+        "noise=0,05": "noise takes one value",
         "noise": "a value",
     }
     for wrong, said in wrongs.items():
