@@ -9,7 +9,7 @@ from sigcapture.client import Client
 from sigcapture.client.metrics import exposition
 from sigcapture.errors import DaemonUnavailable, TimedOut
 from sigverify.commandline import EXIT_ERROR
-from sigverify.wording import printable
+from sigverify.wording import counted, printable
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
         print(f"{state}; up {health.uptime:.0f} s; {health.clients} connected")
         print(
             f"store: {store.engine},",
-            f"{store.signers} signers" if store.available else store.reason,
+            counted(store.signers or 0, "signer") if store.available else store.reason,
         )
         print("verdicts:", ", ".join(f"{n} {verdict}" for verdict, n in health.verdicts.items()))
         for where, why in health.problems.items():
