@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.harness import Row, timings
 from sigverify import Signature
-from sigverify.formats import decode, encode
-from sigverify.formats.coders import CODERS
+from sigverify.formats import FORMATS, decode, encode
+from sigverify.formats.coders import decoder
 from sigverify.synthesis import Writer
 
 _BASELINES = {
@@ -38,7 +38,7 @@ def _repeated(signature: Signature, times: int) -> Signature:
 def rows() -> Iterator[Row]:
     usual = Writer(3).sign(0)
     for signature in (usual, _repeated(usual, 50_000 // len(usual))):
-        for name, coder in CODERS.items():
+        for name in FORMATS:
             if name in _LIKE_ANOTHER:
                 continue
             what, data = f"{name}, {len(signature):,} points", encode(signature, name)
@@ -47,5 +47,5 @@ def rows() -> Iterator[Row]:
                 against, baseline = _BASELINES[name]
                 ours, theirs = timings(partial(decode, data), partial(baseline, data), rounds=3)
                 yield Row(f"Read {what}", ours, theirs, against)
-            elif coder.decode:
+            elif decoder(name):
                 yield Row(f"Read {what}", timings(partial(decode, data), rounds=3)[0])

@@ -102,24 +102,24 @@ def _named(name: str) -> Iterator[None]:
 def decode(data: bytes, format: str | None = None) -> "Ink":
     import numpy as np
 
-    from sigverify.formats.coders import CODERS
+    from sigverify.formats.coders import decoder
 
     if not data:
         raise FormatError("the file is empty")
     kind = by_name(format) if format else by_content(data)
-    if (decoder := CODERS[kind.name].decode) is None:
+    if (decode_kind := decoder(kind.name)) is None:
         raise FormatError(f"{kind.title} can be written but not read")
     limit = MAX_BYTES if kind.media_type.startswith("image/") else MAX_INK_BYTES
     if len(data) > limit:
         raise FormatError(f"the file is over the limit of {limit // 2**20} MiB for its format")
     with np.errstate(all="ignore"):  # What overflows is refused by the ink's own limits.
-        return decoder(data)
+        return decode_kind(data)
 
 
 def encode(ink: "Ink", format: str) -> bytes:
-    from sigverify.formats.coders import CODERS
+    from sigverify.formats.coders import encoder
 
-    return CODERS[by_name(format).name].encode(ink)
+    return encoder(by_name(format).name)(ink)
 
 
 def encode_whole(ink: "Ink") -> bytes:

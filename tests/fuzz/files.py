@@ -15,7 +15,7 @@ from sigcapture.errors import ConfigurationError, SigcaptureError
 from sigcapture.store.keys import parse_keys
 from sigverify import Signature, SigverifyError, TemplateError, cards, formats
 from sigverify.formats.catalogue import by_content
-from sigverify.formats.coders import CODERS
+from sigverify.formats.coders import decoder
 from sigverify.synthesis import Writer
 from tests.fuzz.target import Target
 
@@ -50,7 +50,7 @@ OTHER_SEEDS = {
 
 def signature_file(name):
     seeds = [formats.encode(INK, form) for form in FORMATS[name]] + OTHER_SEEDS.get(name, [])
-    module = CODERS[name].decode.__module__
+    module = decoder(name).__module__
     return Target(partial(formats.decode, format=name), seeds, (SigverifyError,), [module])
 
 
