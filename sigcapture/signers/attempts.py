@@ -7,6 +7,7 @@ import msgspec
 
 from sigcapture.api.records import Action
 from sigcapture.signers import policy
+from sigcapture.signers.copies import Vetted
 from sigcapture.store.tables.audit import RequestDigests
 from sigcapture.store.till import Till
 from sigverify.ink.quality import retry_reason
@@ -44,8 +45,8 @@ class InterimResult:
     basis: object
     """All that it depends on. It is void if that has changed by the end of the capture."""
     result: Result
-    fingerprint: bytes | None
-    """Of an accept that is known to be no copy."""
+    vetted: Vetted | None
+    """For an accept that is known to be no copy."""
 
 
 def request_digests(

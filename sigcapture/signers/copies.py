@@ -1,6 +1,7 @@
 """Remembers a signer's references and accepts, so that no copy of them passes."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from sigcapture.store import ink as stored_ink
 from sigcapture.store.store import Transaction
@@ -14,19 +15,25 @@ _SLOTS = 16
 _FINGERPRINTS_A_SLOT = 16
 
 
-def remember(tx: Transaction, signer: Signer, ink: Ink, vetted: bytes | None = None) -> bool:
+class Vetted(NamedTuple):
+    """The fingerprint of ink that is no copy, and the slots with which it was compared."""
+
+    fingerprint: bytes
+    slots: dict[int, bytes]
+
+
+def remember(tx: Transaction, signer: Signer, ink: Ink, vetted: Vetted | None = None) -> bool:
     """False, with nothing written, if this is a copy of ink remembered before.
 
-    `vetted` is the ink's fingerprint, if `vetter` has just found it to be no copy.
+    Give `vetted` only if the signer has gained no fingerprint since `vetter` read them.
     """
     digest = _digest(tx, signer, ink)
     if not isinstance(ink, Signature):
         return tx.signers.mark_used(signer.tag, digest)
-    slots = tx.signers.items(signer.tag, Kind.FINGERPRINTS)
-    is_known = not vetted and copies.is_copy(ink, slots.values())
-    if is_known or not tx.signers.mark_used(signer.tag, digest):
+    vetted = vetted or vetter(tx, signer)(ink)
+    if not vetted or not tx.signers.mark_used(signer.tag, digest):
         return False
-    _add_fingerprints(tx, signer, slots, [vetted or copies.fingerprint(ink)])
+    _add_fingerprints(tx, signer, vetted.slots, [vetted.fingerprint])
     return True
 
 
@@ -61,10 +68,15 @@ def _add_fingerprints(
         tx.signers.put_item(signer.tag, Kind.FINGERPRINTS, slot, padded)
 
 
-def vetter(tx: Transaction, signer: Signer) -> Callable[[Signature], bytes | None]:
-    """Gives ink's fingerprint unless it is a copy of what is remembered now. Outlives `tx`."""
+def vetter(tx: Transaction, signer: Signer) -> Callable[[Signature], Vetted | None]:
+    """Gives None for a copy of what is remembered now. Outlives `tx`."""
     slots = tx.signers.items(signer.tag, Kind.FINGERPRINTS)
-    return lambda ink: None if copies.is_copy(ink, slots.values()) else copies.fingerprint(ink)
+
+    def vet(ink: Signature) -> Vetted | None:
+        is_known = copies.is_copy(ink, slots.values())
+        return None if is_known else Vetted(copies.fingerprint(ink), slots)
+
+    return vet
 
 
 def is_copy(ink: Ink | None, original: Ink) -> bool:

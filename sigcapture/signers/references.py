@@ -14,6 +14,8 @@ from sigcapture.store.vault import Damaged
 from sigverify.ink.signature import Ink
 from sigverify.verifier import MAX_LEARNED
 
+KINDS = Kind.REFERENCES, Kind.CONFIRMED, Kind.LEARNED
+
 
 class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     time: float | None = None
@@ -53,7 +55,7 @@ def inks(kept: Sequence[Kept], origin: Origin) -> list[Ink]:
 def load(tx: Transaction, signer: Signer) -> list[Kept]:
     """Enrolled, then confirmed, then learned; each oldest first."""
     kept = []
-    *vouched, slots = tx.signers.items_of(signer.tag, Kind.REFERENCES, Kind.CONFIRMED, Kind.LEARNED)
+    *vouched, slots = tx.signers.items_of(signer.tag, *KINDS)
     for items, origin in zip(vouched, (Origin.ENROLLED, Origin.CONFIRMED), strict=True):
         for data in items.values():
             kept += _unpack(data, origin, signer.enrolment.time)

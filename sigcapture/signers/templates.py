@@ -11,7 +11,6 @@ from sigcapture.api.records import Origin
 from sigcapture.errors import EnrollmentRefused
 from sigcapture.signers import copies, references
 from sigcapture.signers.references import Kept
-from sigcapture.store.engines.database import Mode
 from sigcapture.store.store import Store, Transaction
 from sigcapture.store.tables.signers import Kind, Signer
 from sigcapture.store.vault import Damaged
@@ -72,11 +71,30 @@ class Templates:
         template = self.in_memory(signer) or self.stored(tx, signer) or self._rebuild(tx, signer)
         return self._keep(signer, template)
 
-    def fetch(self, tx: Transaction, signer: Signer) -> None:
-        """Spares `refresh` a transaction, if the stored template is current. Never compiles."""
-        is_wanted = self._has_model(signer) and not self.in_memory(signer)
-        if is_wanted and (template := self.stored(tx, signer)):
-            self._keep(signer, template)
+    def fetch(self, tx: Transaction, signer: Signer, *also: Kind) -> list[Kept]:
+        """Brings a current template into memory, or else gives the signatures for `prepare`.
+
+        Reads the items of kinds `also` ahead in the same query. Never compiles.
+        """
+        has_model = self._has_model(signer)
+        if has_model and self.in_memory(signer):
+            return []
+        # Most sales teach a signature, so storing their templates would cost more than it saves.
+        if has_model and not signer.learned:
+            tx.signers.read_ahead(signer.tag, Kind.TEMPLATE, *also)
+            if template := self.stored(tx, signer):
+                self._keep(signer, template)
+                return []
+        else:
+            tx.signers.read_ahead(signer.tag, *references.KINDS, *also)
+        with suppress(Damaged):  # The verdict reports it.
+            return references.load(tx, signer)
+        return []
+
+    def prepare(self, signer: Signer, kept: Sequence[Kept]) -> None:
+        """Builds a template in memory only. May wait for the compiler."""
+        if not self.in_memory(signer):
+            self._keep(signer, self._unpack(signer, self.fit(signer, kept)[0].to_bytes()))
 
     def _has_model(self, signer: Signer) -> bool:
         return (signer.enrolment.verifier or self._default) in self._verifiers
@@ -147,21 +165,3 @@ class Templates:
                         " enrol them again"
                     ) from None
                 usable = rest
-
-    def refresh(self, tag: bytes) -> None:
-        """Brings a signer's template up to date and into memory."""
-        with self._store.transaction(Mode.WRITE) as tx:
-            tx.lock(tag)
-            try:
-                if not (signer := tx.signers.get(tag)) or not signer.enrolment.references:
-                    return
-                if self._has_model(signer):
-                    if tag in self._recent and not self.in_memory(signer):
-                        # It has just been outdated, so the stored one is not worth fetching.
-                        self._keep(signer, self._rebuild(tx, signer))
-                    self.current(tx, signer)
-                    return
-            except Damaged as error:  # One signer's fault, and not the whole store's.
-                raise EnrollmentRefused(str(error)) from None
-        self.verifier(signer.enrolment.verifier)
-        self.refresh(tag)

@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 
 from sigcapture.api.records import Action
 from sigcapture.errors import SigcaptureError, StoreUnavailable
+from sigcapture.signers.references import Kept
 from sigcapture.signers.settings import CurrentPolicy
 from sigcapture.signers.templates import UNUSABLE, Templates
 from sigcapture.store.engines.database import Mode
 from sigcapture.store.outbox import Outbox
 from sigcapture.store.store import Store, Transaction
+from sigcapture.store.tables.signers import Signer
 from sigcapture.store.vault import Damaged
 
 log = logging.getLogger(__name__)
@@ -35,13 +37,13 @@ class Upkeep:
         """When queued sales and held replies next need a look, by the store's clock."""
         self._store = store
         self._templates = templates
-        self._to_refresh: set[bytes] = set()
+        self._to_build: dict[bytes, tuple[Signer, list[Kept]]] = {}
         self._unscrubbed = True  # The last daemon may have been killed in the middle of an erasure.
         self._last_sweep = -math.inf
         self._running = threading.Lock()
 
-    def refresh_soon(self, tag: bytes) -> None:
-        self._to_refresh.add(tag)
+    def build_soon(self, signer: Signer, kept: list[Kept]) -> None:
+        self._to_build[signer.tag] = signer, kept
 
     def drain_soon(self) -> None:
         self._look_at_replies(self._store.clock() + _DRAIN_RETRY)
@@ -69,7 +71,7 @@ class Upkeep:
 
     def is_due(self) -> bool:
         """Whether `run` has work. Never blocks."""
-        pending = bool(self._to_refresh) or self._unscrubbed
+        pending = bool(self._to_build) or self._unscrubbed
         return pending or self._sweep_is_due() or not self.seconds_until_due()
 
     def _sweep_is_due(self) -> bool:
@@ -78,10 +80,10 @@ class Upkeep:
     def run(self) -> None:
         """Does whatever is due, and never raises. Call it at start and after activity."""
         with self._running:
-            while self._to_refresh:
+            while self._to_build:
                 # The signer's next attempt reports an unusable record.
                 with _logged("rebuilding a template"), suppress(*UNUSABLE):
-                    self._templates.refresh(self._to_refresh.pop())
+                    self._templates.prepare(*self._to_build.popitem()[1])
             with _logged("queued sales and held replies"):
                 if not self.seconds_until_due():
                     self._tend_replies()

@@ -20,7 +20,7 @@ from sigcapture.store import ink as stored_ink
 from sigcapture.store.engines.database import Mode
 from sigcapture.store.store import Store, Transaction
 from sigcapture.store.tables.audit import RequestDigests
-from sigcapture.store.tables.signers import Signer
+from sigcapture.store.tables.signers import Kind, Signer
 from sigverify.ink.signature import Ink, Signature
 from sigverify.verifier import OperatingPoint, Result, Template, Verdict, Verifier
 
@@ -57,7 +57,7 @@ class InterimVerifier:
 
     claimed: Claimed
     guard: EarlyEndGuard
-    fingerprint_unless_copy: Callable[[Signature], bytes | None]
+    vet: Callable[[Signature], copies.Vetted | None]
 
     def is_complete(self, ink: Signature) -> bool:
         """Whether it is a whole signature that would be accepted."""
@@ -65,7 +65,7 @@ class InterimVerifier:
             (template := self._template()) is not None
             and self.guard.allows(self.claimed.signer.tag, ink)
             and self.claimed.verifier.is_complete(template, ink, self.claimed.point)
-            and self.fingerprint_unless_copy(ink) is not None
+            and self.vet(ink) is not None
         )
 
     def verify(self, ink: Signature) -> InterimResult | None:
@@ -74,7 +74,7 @@ class InterimVerifier:
             return None
         result = self.claimed.verifier.verify(template, ink, self.claimed.point)
         accepted = result.verdict is Verdict.ACCEPT
-        return InterimResult(basis, result, self.fingerprint_unless_copy(ink) if accepted else None)
+        return InterimResult(basis, result, self.vet(ink) if accepted else None)
 
     def _template(self) -> Template | None:
         card, signer = self.claimed.card, self.claimed.signer
@@ -117,16 +117,15 @@ class Verifying:
         return interim
 
     def interim_verifier(self, tx: Transaction, claimed: Claimed) -> InterimVerifier:
-        if claimed.card is None:
-            self._templates.fetch(tx, claimed.signer)
-        return InterimVerifier(claimed, self._guard, copies.vetter(tx, claimed.signer))
+        signer = claimed.signer
+        if claimed.card is None and (kept := self._templates.fetch(tx, signer, Kind.FINGERPRINTS)):
+            self._upkeep.build_soon(signer, kept)  # While the customer signs.
+        return InterimVerifier(claimed, self._guard, copies.vetter(tx, signer))
 
     def load_model(self, claimed: Claimed) -> None:
         """May wait for the compiler, so call it outside any transaction."""
         if claimed.card is None:
             self._templates.verifier(claimed.signer.enrolment.verifier)
-            if claimed.attempt.supplied is None and not self._templates.in_memory(claimed.signer):
-                self._upkeep.refresh_soon(claimed.signer.tag)  # While the customer signs.
 
     def judge(self, attempt: Attempt, ink: Ink, source: Source) -> Outcome:
         """A replay or a check changes nothing but the audit trail, so allow them only to admins."""
@@ -181,7 +180,6 @@ class Verifying:
             result = self._count(tx, signer, ink, interim)
             if result.confident and source is Source.PAD and not claimed.card and settings.learn:
                 references.learn(tx, signer, ink, provenance)
-                self._upkeep.refresh_soon(signer.tag)
             tx.signers.save(signer)
         return Outcome(
             verdict=result.verdict,
@@ -201,8 +199,8 @@ class Verifying:
 
     def _count(self, tx: Transaction, signer: Signer, ink: Ink, interim: InterimResult) -> Result:
         """Applies a result to the signer's record. An accepted copy becomes a reject."""
-        result, fingerprint = interim.result, interim.fingerprint
-        if result.verdict is Verdict.ACCEPT and not copies.remember(tx, signer, ink, fingerprint):
+        result, vetted = interim.result, interim.vetted
+        if result.verdict is Verdict.ACCEPT and not copies.remember(tx, signer, ink, vetted):
             result = _COPY
         if result.verdict is Verdict.REJECT:
             policy.count_rejection(self._policy.settings, signer, tx.now)

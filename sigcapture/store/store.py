@@ -1,8 +1,8 @@
 """Opens a store: its schema, its key, and transactions on it."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from sigcapture.store.keys import CARD_KEYS, EXAMINER_KEY, STORE_KEY, KeyFile
 from sigcapture.store.settings import StoreSettings
 from sigcapture.store.tables.audit import AuditTable, Sale
 from sigcapture.store.tables.cards import CardTable
-from sigcapture.store.tables.chain import Chain
+from sigcapture.store.tables.chain import Chain, chain_lock
 from sigcapture.store.tables.held import HeldTable
 from sigcapture.store.tables.signers import Signer, SignerTables
 from sigcapture.store.till import Till
@@ -36,8 +36,11 @@ _REVISION_AND_SECRET = (
 
 
 class Transaction:
-    def __init__(self, store: "Store", connection: Connection, vault: Vault) -> None:
+    def __init__(
+        self, store: "Store", connection: Connection, vault: Vault, locks: Iterable[bytes] = ()
+    ) -> None:
         self._store = store
+        self._locks = set(locks)
         self.connection = connection
         self.vault = vault
         self.signers = SignerTables(connection, vault, store.database.padding)
@@ -47,7 +50,9 @@ class Transaction:
 
     def lock(self, tag: bytes) -> None:
         """Keeps other writers off this signer, enrolled or not, until the transaction ends."""
-        self._store.database.lock(self.connection, tag)
+        if tag not in self._locks:
+            self._store.database.lock(self.connection, tag)
+            self._locks.add(tag)
 
     @cached_property
     def now(self) -> float:
@@ -155,13 +160,21 @@ class Store:
         return vault
 
     @contextmanager
-    def transaction(self, mode: Mode) -> Iterator[Transaction]:
+    def transaction(
+        self, mode: Mode, locks: Callable[[Vault], list[bytes]] = lambda _: []
+    ) -> Iterator[Transaction]:
+        """`locks` names, in order, those to take at the start, which saves their round trips."""
         try:
             with self._outages_logged(mode):
                 self.open()
-                begun = self.database.transaction_from(mode, _REVISION_AND_SECRET)
+                assert self._vault
+                taken = locks(self._vault)
+                begun = self.database.transaction_from(mode, _REVISION_AND_SECRET, taken)
                 with begun as (connection, row):
-                    yield (tx := Transaction(self, connection, self._current_vault(*row)))
+                    tx = Transaction(self, connection, self._current_vault(*row), taken)
+                    for tag in locks(tx.vault):  # A restore may have changed the digests.
+                        tx.lock(tag)
+                    yield tx
                 tx.chain.note_commit()
         except Damaged as error:
             raise StoreUnavailable(
@@ -174,11 +187,16 @@ class Store:
         self, signer: str, mode: Mode = Mode.WRITE
     ) -> Iterator[tuple[Transaction, bytes]]:
         """Also gives the signer's tag. Writers to one signer take turns, across tills too."""
-        with self.transaction(mode) as tx:
-            tag = tx.vault.tag(signer)
-            if mode is Mode.WRITE:
-                tx.lock(tag)
-            yield tx, tag
+        locked = [signer] if mode is Mode.WRITE else []
+        with self.transaction(mode, lambda vault: list(map(vault.tag, locked))) as tx:
+            yield tx, tx.vault.tag(signer)
+
+    def sale_transaction(self, signer: str | None) -> AbstractContextManager[Transaction]:
+        """Locks the signer, if any, and the till's audit chain. Take no further lock in it."""
+        locked = [] if signer is None else [signer]
+        return self.transaction(
+            Mode.WRITE, lambda vault: [*map(vault.tag, locked), chain_lock(vault, self.till)]
+        )
 
     @contextmanager
     def _outages_logged(self, mode: Mode) -> Iterator[None]:

@@ -47,7 +47,7 @@ class Confirming:
             name = self._reply(tx, asked.id).signer
         if name is not None:
             self._templates.verifier(enrolling.check_id(self._store, name).enrolment.verifier)
-        with self._store.signer_transaction(name or asked.id) as (tx, tag):
+        with self._store.signer_transaction(name or asked.id) as (tx, _):
             reply = self._reply(tx, asked.id)
             if reply.confirmation:
                 return _repeat(reply.confirmation, asked)
@@ -65,11 +65,10 @@ class Confirming:
                 references=signer.enrolment.references if signer else 0,
                 variant=variant,
             )
-            tx.held.update(asked.id, msgspec.msgpack.encode(reply))
+            tx.held.update(asked.id, replies.pack(reply))
             reason = f"{asked.by} confirmed {asked.id}: {' '.join(asked.reason.split())}"
             tx.audit.add(caller, Action.CONFIRM, signer, reason, sale=reply.sale, record=record_id)
         if signer:
-            self._upkeep.refresh_soon(tag)
             self._upkeep.scrub_soon()  # An old reference may have made way.
         return confirmed
 

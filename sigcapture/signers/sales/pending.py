@@ -21,6 +21,8 @@ class PendingSale:
     request: RequestDigests | None
     first: Signed | None = None
     """The reply that the same request had before."""
+    searched_to: bytes | None = None
+    """The till's note of its last audit entry, from before the store had no such request."""
     look_up_seconds: float | None = None
     """How long the store took to answer before the capture. None unless it has answered."""
     interim: InterimVerifier | None = None

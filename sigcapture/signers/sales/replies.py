@@ -5,6 +5,7 @@ import msgspec
 from sigcapture.api.devices import Source
 from sigcapture.api.messages import Signed
 from sigcapture.api.records import Confirmed, SaleVerdict, Unverified
+from sigcapture.evidence import packing
 from sigcapture.store import ink as stored_ink
 from sigcapture.store.tables.audit import RequestDigests
 from sigverify.ink.document import SignatureDocument
@@ -56,9 +57,24 @@ class Reply(msgspec.Struct, kw_only=True):
         return f"<Reply {self.id}>"
 
 
-_DECODER = msgspec.msgpack.Decoder(Reply)
+class _Stored(msgspec.Struct):
+    reply: Reply
+    """Without its evidence, which is most of what a sale writes."""
+    evidence: packing.PackedEvidence | None
+
+
+_DECODER = msgspec.msgpack.Decoder(_Stored)
+
+
+def pack(reply: Reply) -> bytes:
+    evidence = packing.pack(reply.evidence) if reply.evidence else None
+    return msgspec.msgpack.encode(_Stored(msgspec.structs.replace(reply, evidence=None), evidence))
 
 
 def unless_expired(data: bytes | None, now: float, seconds: float) -> Reply | None:
-    reply = _DECODER.decode(data) if data else None
-    return reply if reply and abs(now - reply.time) < seconds else None
+    stored = _DECODER.decode(data) if data else None
+    if not stored or abs(now - stored.reply.time) >= seconds:
+        return None
+    if stored.evidence:
+        stored.reply.evidence = packing.unpack(stored.evidence)
+    return stored.reply

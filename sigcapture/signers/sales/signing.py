@@ -105,10 +105,11 @@ class Signing:
         """Finds the first reply, or else the signer. Raises only for a request id that clashes."""
         if not (pending.attempt or pending.request):
             return
-        started, interim = time.monotonic(), None
+        started, interim, note = time.monotonic(), None, self._store.till.read_head()
         with suppress(*_OUTAGES, *_REFUSALS):
             with self._store.transaction(Mode.READ) as tx, suppress(*_REFUSALS):
                 pending.first = self._first_in_store(tx, pending)
+                pending.searched_to = None if pending.first else note
                 if pending.attempt and not pending.first:
                     claimed = self._verifying.find(tx, pending.attempt)
                     policy.require_unlocked(claimed.signer, tx.now)
@@ -120,14 +121,19 @@ class Signing:
 
     def draft_reply(self, pending: PendingSale, signature: Signature) -> None:
         """Does now, for the ink so far, what `complete` need not do again if no more comes."""
+        pending.draft = self._draft(pending, signature)
+
+    def _draft(self, pending: PendingSale, signature: Signature) -> Draft:
         draft = Draft(signature, pending.asked.format, self._sealer)
+        if pending.draft and pending.draft.packed == draft.packed:
+            return pending.draft
         if pending.interim:
             with suppress(SigverifyError):
                 draft.interim_result = pending.interim.verify(signature)
-        if len(signature):
+        if not retry_reason(signature):
             draft.rendered()
             draft.picture_and_ink()
-        pending.draft = draft
+        return draft
 
     def complete(self, captured: CapturedSale) -> Signed | str | None:
         """The reply; or, with nothing recorded, why the customer should sign again.
@@ -135,12 +141,11 @@ class Signing:
         None, with nothing recorded, if somebody else has taken the right to record the sale.
         """
         pending = captured.pending
-        draft = Draft(captured.signature, pending.asked.format, self._sealer)
-        if pending.draft and pending.draft.packed == draft.packed:
-            draft = pending.draft
+        # Before the transaction, which holds locks and one of a pooler's few sessions.
+        draft = self._draft(pending, captured.signature)
         has_right = False
         try:
-            with self._store.transaction(Mode.WRITE) as tx:
+            with self._store.sale_transaction(pending.asked.signer) as tx:
                 result = self._record(tx, captured, draft)
                 if not (has_right := captured.take_right_to_record()):
                     raise _AlreadyQueued
@@ -168,10 +173,11 @@ class Signing:
         return signed
 
     def _record(self, tx: Transaction, captured: CapturedSale, draft: Draft) -> Signed | str:
-        if attempt := captured.pending.attempt:
-            tx.lock(tx.vault.tag(attempt.signer))
         # The store may have been down at `look_up`, or another call may have used the id since.
-        if first := self._first_in_store(tx, captured.pending):
+        # Request ids are a till's own, so that call would have added to this till's audit chain.
+        note = captured.pending.searched_to
+        is_new = note is not None and tx.chain.ends_at(note)
+        if not is_new and (first := self._first_in_store(tx, captured.pending)):
             return first
         decision, judged = self._decide(tx, captured, draft)
         if decision.verdict is SaleVerdict.RETRY and captured.may_ask_again:
@@ -246,7 +252,7 @@ class Signing:
             reason=decision.reason,
             request=reply.request,
             reply_id=_reply_id(reply.id, now, pending.request),
-            reply=msgspec.msgpack.encode(reply) if is_held else None,
+            reply=replies.pack(reply) if is_held else None,
         )
         return sale, reply.signed(rendered.document, repeated=False)
 

@@ -41,10 +41,12 @@ class Database(ABC):
             yield connection
 
     @contextmanager
-    def transaction_from(self, mode: Mode, query: str) -> Iterator[Begun]:
-        """Also gives a query's one row, which costs no round trip of its own."""
+    def transaction_from(
+        self, mode: Mode, query: str, locks: Sequence[bytes] = ()
+    ) -> Iterator[Begun]:
+        """Also takes locks, in order, and gives a query's one row, with no further round trip."""
         try:
-            with self._transaction(mode, query) as begun:
+            with self._transaction(mode, query, locks) as begun:
                 yield begun
         except (DBAPIError, OSError) as error:
             raise self._unavailable(error) from None
@@ -55,7 +57,9 @@ class Database(ABC):
         return StoreUnavailable(f"cannot use the store at {self.name}: {cause}")
 
     @abstractmethod
-    def _transaction(self, mode: Mode, query: str) -> AbstractContextManager[Begun]: ...
+    def _transaction(
+        self, mode: Mode, query: str, locks: Sequence[bytes]
+    ) -> AbstractContextManager[Begun]: ...
 
     @abstractmethod
     def lock(self, connection: Connection, tag: bytes) -> None:

@@ -10,13 +10,13 @@ import re
 import ssl
 import threading
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, create_engine, event, text
+from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError, InvalidatePoolError
 
 from sigcapture.errors import ConfigurationError
@@ -38,18 +38,21 @@ _TLS_HELP = (
     "; a remote server needs TLS and a certificate for its name: add ?sslrootcert=FILE to"
     " store.url for your own authority, or choose another sslmode there"
 )
-_BEGIN_READ = """
-    BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {timeouts};
-    SELECT date_part('epoch', clock_timestamp())
-"""
+_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = on"
 # A two-number lock never collides with a signer's, which has one number.
-_BEGIN_WRITE = """
-    BEGIN ISOLATION LEVEL READ COMMITTED; {timeouts}; SET LOCAL synchronous_commit = on;
-    SELECT {lock}(1936287587, 0), date_part('epoch', clock_timestamp())
-"""
+_STORE_LOCKS = {
+    Mode.READ: [],
+    Mode.WRITE: ["pg_advisory_xact_lock_shared(1936287587, 0)"],
+    Mode.EXCLUSIVE: ["pg_advisory_xact_lock(1936287587, 0)"],
+}
+_CLOCK = "date_part('epoch', clock_timestamp())"
 # A till that dies in a transaction must not hold its signer for long.
 _TIMEOUTS = "SET LOCAL lock_timeout = '{}s'; SET LOCAL idle_in_transaction_session_timeout = '{}s'"
-_LOCK_SIGNER = text("SELECT pg_advisory_xact_lock(CAST(:number AS bigint))")
+
+
+def _lock_call(tag: bytes) -> str:
+    return f"pg_advisory_xact_lock({int.from_bytes(tag[:8], signed=True)})"
 
 
 def parse_url(url: str) -> dict[str, Any]:
@@ -140,12 +143,7 @@ class PostgreSQL(Database):
             **given,
             **tls,
         }
-        timeouts = _TIMEOUTS.format(timeout - 1, 6 * timeout)
-        self._begins = {
-            Mode.READ: _BEGIN_READ.format(timeouts=timeouts),
-            Mode.WRITE: _BEGIN_WRITE.format(timeouts=timeouts, lock="pg_advisory_xact_lock_shared"),
-            Mode.EXCLUSIVE: _BEGIN_WRITE.format(timeouts=timeouts, lock="pg_advisory_xact_lock"),
-        }
+        self._timeouts = _TIMEOUTS.format(timeout - 1, 6 * timeout)
         self._clock_offset = time.time() - time.monotonic()
         self._last_failure = ""
         self._probe = threading.Lock()
@@ -198,18 +196,21 @@ class PostgreSQL(Database):
         return connection
 
     @contextmanager
-    def _transaction(self, mode: Mode, query: str) -> Iterator[Begun]:
+    def _transaction(self, mode: Mode, query: str, locks: Sequence[bytes]) -> Iterator[Begun]:
+        begin = _BEGIN_READ if mode is Mode.READ else _BEGIN_WRITE
+        calls = ", ".join([*_STORE_LOCKS[mode], *map(_lock_call, locks), _CLOCK])
+        opening = f"{begin}; {self._timeouts}; SELECT {calls}; {query}"
         try:
-            connection, row = self._begin(mode, query)
+            connection, row = self._begin(opening)
         except DBAPIError as error:
             if not error.connection_invalidated or isinstance(error.orig, _Silence):
                 raise
-            connection, row = self._begin(mode, query)  # The server or the pooler has restarted.
+            connection, row = self._begin(opening)  # The server or the pooler has restarted.
         with connection:
             yield connection, row
             connection.commit()
 
-    def _begin(self, mode: Mode, query: str) -> Begun:
+    def _begin(self, opening: str) -> Begun:
         """In one round trip. The driver itself is needed, to read more than one result."""
         with ExitStack() as on_failure:
             connection = on_failure.enter_context(self.engine.connect())
@@ -217,7 +218,7 @@ class PostgreSQL(Database):
             driver = cast(_Connection, connection.connection.driver_connection)
             try:
                 with psycopg.Cursor(driver) as cursor:
-                    cursor.execute(f"{self._begins[mode]}; {query}".encode())
+                    cursor.execute(opening.encode())
                     rows = []
                     while cursor.nextset():
                         rows += cursor.fetchall() if cursor.description else []
@@ -236,7 +237,7 @@ class PostgreSQL(Database):
         return time.monotonic() + self._clock_offset
 
     def lock(self, connection: Connection, tag: bytes) -> None:
-        connection.execute(_LOCK_SIGNER, {"number": int.from_bytes(tag[:8], signed=True)})
+        connection.exec_driver_sql(f"SELECT {_lock_call(tag)}")
 
     def scrub(self) -> bool:
         """Dead rows are autovacuum's to remove, and the log is the administrator's."""

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
@@ -73,7 +73,7 @@ class SQLite(Database):
         return connection
 
     @contextmanager
-    def _transaction(self, mode: Mode, query: str) -> Iterator[Begun]:
+    def _transaction(self, mode: Mode, query: str, locks: Sequence[bytes]) -> Iterator[Begun]:
         reading = mode is Mode.READ
         with nullcontext() if reading else self._turn(), self.engine.connect() as connection:
             self._require_in_place(connection)

@@ -65,6 +65,10 @@ def is_signed(row: Row, keys: Container[bytes]) -> bool:
     return key in keys
 
 
+def chain_lock(vault: Vault, till: Till) -> bytes:
+    return vault.digest(b"till", till.id)
+
+
 class Chain:
     def __init__(
         self, connection: Connection, vault: Vault, till: Till, lock: Callable[[bytes], None]
@@ -74,7 +78,8 @@ class Chain:
         self._vault = vault
         self._till = till
         self._lock = lock
-        self._head: Head | None = None
+        self._tip: tuple[Head, bytes | None] | None = None
+        self._has_grown = False
 
     def id(self, restored: float) -> bytes:
         return self._vault.digest(b"chain", self._till.id + struct.pack("<d", restored))[:8]
@@ -85,7 +90,6 @@ class Chain:
 
     def link(self, entry: dict[str, Any]) -> None:
         """Gives a new entry its chain, number and seal."""
-        self._lock(self._vault.digest(b"till", self._till.id))
         head, stated_key = self._last()
         key = signing_key(self._till.key_file.newest())
         public = key.public_key().public_bytes_raw()
@@ -95,11 +99,23 @@ class Chain:
                 self.marks.put(Mark.KEY + own, [self._till.name])
         entry["chain"], entry["number"] = self.id(head.restored), head.number + 1
         entry["seal"] = _SEAL.pack(head.hash, public, key.sign(_content(entry) + head.hash))
-        self._head = head = Head(head.restored, entry["number"], entry_hash(entry))
+        head = Head(head.restored, entry["number"], entry_hash(entry))
+        self._tip, self._has_grown = (head, public), True
         value = [head.number, head.hash, public, self._till.name]
         self.marks.put(Mark.HEAD + entry["chain"], value)
 
+    def ends_at(self, note: bytes) -> bool:
+        """Whether the till has added no entry since it wrote this note. Locks its chain."""
+        return self._last()[0] == self.noted_head(note)
+
     def _last(self) -> tuple[Head, bytes | None]:
+        """The head, and the key that signed it."""
+        if self._tip is None:
+            self._lock(chain_lock(self._vault, self._till))
+            self._tip = self._read_last()
+        return self._tip
+
+    def _read_last(self) -> tuple[Head, bytes | None]:
         """If the database was wound back, the till's note wins, and leaves a gap for all to see."""
         noted = self.noted_head(self._till.read_head())
         restored, stated = self.marks.get_two(Mark.RESTORED, Mark.HEAD + self.id(noted.restored))
@@ -111,8 +127,9 @@ class Chain:
         return noted, None
 
     def note_commit(self) -> None:
-        if self._head:
-            self._till.write_head(self._vault.with_digest(_NOTE.pack(*self._head), self._till.id))
+        if self._has_grown:
+            note = _NOTE.pack(*self._last()[0])
+            self._till.write_head(self._vault.with_digest(note, self._till.id))
 
     def note_restore(self, now: float, last_entry: int) -> None:
         noted = self.noted_head(self._till.read_head()).restored

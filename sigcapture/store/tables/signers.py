@@ -115,6 +115,7 @@ class SignerTables:
         self._execute = connection.execute
         self._vault = vault
         self._padding = padding
+        self._read_ahead: dict[tuple[bytes, Kind], dict[int, bytes]] = {}
         self.tag = vault.tag
 
     def get(self, tag: bytes) -> Signer | None:
@@ -224,11 +225,22 @@ class SignerTables:
 
     def items_of(self, tag: bytes, *kinds: Kind) -> list[dict[int, bytes]]:
         """The same for each of several kinds, in one query."""
-        found: dict[int, dict[int, bytes]] = {kind.value: {} for kind in kinds}
-        rows = self._execute(_ITEMS, {"of_tag": tag, "of_kinds": list(found)}).all()
-        for kind, slot, sealed in rows:
-            found[kind][slot] = self._vault.open(sealed, context(tag, kind, slot))
-        return list(found.values())
+        self.read_ahead(tag, *kinds)
+        found = [(kind, self._read_ahead.pop((tag, kind))) for kind in kinds]
+        return [
+            {
+                slot: self._vault.open(sealed, context(tag, kind, slot))
+                for slot, sealed in slots.items()
+            }
+            for kind, slots in found
+        ]
+
+    def read_ahead(self, tag: bytes, *kinds: Kind) -> None:
+        """One query in place of the next for each of these kinds. Write no item in between."""
+        if missing := [kind for kind in kinds if (tag, kind) not in self._read_ahead]:
+            rows = self._execute(_ITEMS, {"of_tag": tag, "of_kinds": list(map(int, missing))}).all()
+            for kind in missing:
+                self._read_ahead[tag, kind] = {r.slot: r.sealed for r in rows if r.kind == kind}
 
     def put_item(self, tag: bytes, kind: Kind, slot: int, data: bytes) -> None:
         sealed = self._vault.seal(data, context(tag, kind, slot))

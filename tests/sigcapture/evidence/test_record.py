@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from joserfc import jws
 from joserfc.jwk import OctKey
 
-from sigcapture.evidence import keys
+from sigcapture.evidence import keys, packing
 from sigcapture.evidence.check import check_file
 from sigcapture.evidence.files import EvidenceError
 from sigcapture.evidence.ink import decrypt_ink
@@ -54,6 +54,13 @@ def part(evidence, index):
 
 def encoded(value):
     return base64.urlsafe_b64encode(json.dumps(value).encode()).rstrip(b"=").decode()
+
+
+@pytest.mark.parametrize("terms", [None, "a.b", "a.b.c", "€. x.y.z"])
+def test_packed_evidence_is_smaller_and_comes_back_exactly(terms):
+    packed = packing.pack(evidence := sealed(terms=terms))
+    assert packing.unpack(packed) == evidence
+    assert sum(map(len, packed)) < 0.65 * len(evidence)
 
 
 def test_the_record_has_the_documented_members():

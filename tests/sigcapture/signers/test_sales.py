@@ -16,7 +16,7 @@ from sigcapture.signers.upkeep import DAY
 from sigcapture.store.backup import backup
 from sigcapture.store.engines.database import Mode
 from sigcapture.store.rotation import retire_keys, rotate
-from sigverify import Result, Verdict
+from sigverify import Result, Signature, Verdict
 from sigverify.synthesis import Writer
 from tests.sigcapture.signers.shop import PAD, dot, doubtful, forged, genuine, same_ink
 
@@ -313,3 +313,33 @@ def test_a_kill_at_any_statement_leaves_a_sale_whole_or_absent(sqlite_shop, plai
         if not killed:
             break
     assert fatal > 8 and not killed
+
+
+def looked_up(till, **asked):
+    """A sale whose customer is still signing. Call the result with their ink."""
+    signing = till.registry.signing
+    signing.look_up(pending := signing.begin(Sign(sale="1", signer="Ada", **asked), "cashier"))
+    till.maintain()
+    return lambda ink: signing.complete(CapturedSale(pending, ink, PAD, False))
+
+
+@pytest.mark.parametrize("note_is_lost", [False, True])
+def test_a_request_that_is_answered_during_the_capture_is_repeated(shop, till, note_is_lost):
+    note = (path := shop.state / "audit.head").read_bytes()
+    complete = looked_up(till, request_id="1")
+    first = shop.till().sell(genuine(), request_id="1")
+    if note_is_lost:
+        path.write_bytes(note)
+    again = complete(genuine())
+    assert (again.repeated, again.evidence) == (True, first.evidence)
+
+
+def test_fingerprints_that_come_during_the_capture_count_and_are_kept(shop, till):
+    def moved(ink):
+        return Signature(ink.t, ink.x + 5, ink.y, ink.contact, ink.pressure)
+
+    sales, inks = [looked_up(till) for _ in range(2)], [doubtful(), doubtful()]
+    assert shop.till().sell(inks[0]).verdict == "accept"
+    assert sales[0](moved(inks[0])).verdict == "reject"
+    assert sales[1](inks[1]).verdict == "accept"
+    assert [till.sell(moved(ink)).verdict for ink in inks] == ["reject"] * 2

@@ -6,9 +6,11 @@ from sigcapture.errors import (
 from sigcapture.signers import templates
 from sigcapture.signers.bulk.rebuilding import rebuild
 from sigcapture.signers.templates import Templates
+from sigcapture.store.engines.database import Mode
+from sigcapture.store.tables.signers import Kind
 from sigverify import EnrollmentError
 from sigverify.errors import ModelError
-from tests.sigcapture.signers.shop import doubtful, same_ink
+from tests.sigcapture.signers.shop import doubtful, genuine, same_ink
 
 
 def rebuild_all(shop):
@@ -71,3 +73,18 @@ def test_a_stale_template_is_rebuilt_while_the_customer_signs(till, plain):
     assert till.registry.upkeep.is_due()
     till.maintain()
     assert (len(plain.enrolments), till.registry.upkeep.is_due()) == (2, False)
+
+
+def test_a_sale_stores_no_template_and_the_next_builds_it_beforehand(shop, till, plain):
+    def stored():
+        with shop.store().transaction(Mode.READ) as tx:
+            return tx.signers.items(tx.vault.tag("Ada"), Kind.TEMPLATE)
+
+    before = stored()
+    till.sell(learned := genuine())
+    till.maintain()
+    (other := shop.till()).prepare("Ada")
+    other.maintain()
+    assert len(plain.enrolments) == 2 and same_ink(plain.enrolments[1][1], [learned])
+    assert other.sign(genuine()).verdict == "accept"
+    assert (len(plain.enrolments), stored()) == (2, before)

@@ -11,6 +11,7 @@ def test_a_fault_in_upkeep_is_logged_and_stops_no_other_task(shop, till, plain, 
     shop.now += 20 * DAY
     till = shop.till(expire_days=10)
     till.sign(genuine())
+    till.prepare("Ada")
     plain.enroll = lambda *inks: 1 / 0
     till.maintain()
     assert "rebuilding a template failed" in caplog.text and "ZeroDivisionError" in caplog.text

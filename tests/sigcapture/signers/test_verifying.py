@@ -243,6 +243,7 @@ def test_only_confident_accepts_from_a_pad_are_learned(shop, till, plain):
     accepted = [genuine() for _ in range(7)]
     for ink in accepted:
         till.sign(ink)
+    till.prepare("Ada")
     till.maintain()
     references, learned = plain.enrolments[-1]
     assert same_ink(references, plain.enrolments[0][0])

@@ -159,3 +159,24 @@ def test_a_writer_that_is_stuck_gives_others_an_error(sqlite_shop):
         store.transaction(Mode.WRITE),
     ):
         pass
+
+
+def test_postgres_does_not_try_to_compress_sealed_values(shop, till):
+    if not shop.url:
+        pytest.skip("SQLite never does")
+    query = """SELECT attstorage FROM pg_attribute
+        WHERE attname = 'sealed' AND attrelid IN ('items'::regclass, 'held'::regclass)"""
+    with shop.store().database.transaction(Mode.READ) as connection:
+        assert connection.exec_driver_sql(query).scalars().all() == ["e", "e"]
+
+
+def test_a_transaction_holds_its_locks_from_the_start(shop, till):
+    store, other = shop.store(), shop.store(timeout=1.05 if shop.url else 0.01)
+    other.open()
+    for signer in "Ada", None:  # A guest's sale needs only the till's audit chain.
+        with (
+            store.sale_transaction("Ada"),
+            pytest.raises(StoreUnavailable, match="lock"),
+            other.signer_transaction(signer) if signer else other.sale_transaction(None),
+        ):
+            pass
