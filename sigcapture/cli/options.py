@@ -15,6 +15,7 @@ import typer
 from sigcapture.api.messages import MAX_ADMIN_MESSAGE, Signed
 from sigcapture.api.records import Outcome, SaleVerdict
 from sigcapture.errors import LimitExceeded
+from sigcapture.sudo import create_for_user
 from sigverify import commandline
 from sigverify.verifier import OperatingPoint
 from sigverify.wording import printable
@@ -101,7 +102,7 @@ def card_text(file: typer.FileText | None) -> str | None:
 
 def save_new_key(text: str, path: Path) -> None:
     """Never over a file, since a key that is replaced takes all that it protects with it."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+    with open(create_for_user(path), "w") as file:
         print(text, file=file, flush=True)
         os.fsync(file)
 

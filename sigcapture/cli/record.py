@@ -35,7 +35,7 @@ def command(
     """Save what a tablet sends, to decode or replay later.
 
     A recording holds whatever is written on the pad, so for a bug report draw lines, not a real
-    signature. Stop the daemon first: most pads can have only one reader.
+    signature. Stop the daemon first: most pads can have only one reader. A USB tablet needs sudo.
 
     Example: sigcapture record --serial /dev/ttyUSB0:isdv4 pad.rec
     """

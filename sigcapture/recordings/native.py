@@ -11,6 +11,7 @@ import msgspec
 from sigcapture.errors import ConfigurationError
 from sigcapture.protocols.sources import AnySource, HidSource, SerialSource
 from sigcapture.recordings.text import Contents, Damaged, Input, Lines
+from sigcapture.sudo import create_for_user
 
 VERSION = 1
 MAGIC = "sigcapture-recording"
@@ -22,7 +23,7 @@ class Writer:
     def __init__(self, path: Path, source: AnySource) -> None:
         self._path = path
         with self._failures():
-            self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            self._fd = create_for_user(path)
         self._source = source
         self.reads = 0
         self._put(f"{MAGIC} {VERSION}\n{msgspec.json.encode(source).decode()}\n")

@@ -1,6 +1,7 @@
 """Saves what a tablet sends, before any decoding."""
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
@@ -16,6 +17,7 @@ from sigcapture.transports.settings import UsbSettings
 from sigcapture.transports.usb.connection import connect
 from sigcapture.transports.usb.discovery import Found, discover
 from sigcapture.transports.usb.grabs import pointers_held
+from sigcapture.transports.waiting import may_open
 
 _SYNC_SECONDS = 1.0
 
@@ -76,6 +78,9 @@ def choose(device: str | None, settings: UsbSettings) -> Found:
         )
     if len(matching) > 1:
         raise AmbiguousDevice(f"several tablets are plugged in, so name one: {listing}")
-    if matching[0].wanted and matching[0].refusal:
-        raise DeviceFault(matching[0].refusal)
-    return matching[0]
+    [found] = matching
+    if os.path.exists(found.node) and not may_open(found.node):
+        raise DeviceFault(f"no permission to open {found.node}: run this with sudo")
+    if found.wanted and found.refusal:
+        raise DeviceFault(found.refusal)
+    return found
