@@ -1,7 +1,6 @@
-"""`signers import` and `store rebuild`, from the command's start to its exit.
+"""`signers import`, from the command's start to its exit.
 
-The archive has 2,000 signers, or 10,000 with SIGCAPTURE_FAULTS=full. Each has five JSON files, from
-one of 50 synthetic writers.
+Each signer has five JSON files, from one of 50 synthetic writers.
 """
 
 import json
@@ -12,21 +11,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
 from benchmarks.harness import Row
-from benchmarks.store import FULL, PARENT, enrollable_writers
-from sigcapture.store import schema
-from sigcapture.store.engines.database import Mode
-from sigcapture.store.settings import StoreSettings
-from sigcapture.store.store import Store
-from sigcapture.store.tables.signers import Kind
+from benchmarks.store import PARENT, enrollable_writers
 from sigcapture.testing.daemon import Daemon, wait_until
 from sigverify.formats import encode_whole
 
-SIGNERS = 10_000 if FULL else 2000
+SIGNERS = 10_000
 WRITERS = 50
 LIBRARY = """
 import pathlib, sys, sigverify
@@ -44,22 +37,12 @@ def _write_archive(archive: Path) -> None:
             (folder / f"{name}.json").write_bytes(content)
 
 
-def _timed(cores: int, *arguments: str | Path) -> tuple[float, bytes]:
+def timed(cores: int, *arguments: str | Path) -> tuple[float, bytes]:
     allowed = sorted(os.sched_getaffinity(0))[:cores]
     command = ["taskset", "--cpu-list", ",".join(map(str, allowed)), sys.executable, *arguments]
     start = time.perf_counter()
     output = subprocess.run(command, check=True, capture_output=True).stdout
     return time.perf_counter() - start, output
-
-
-def _rebuild(cores: int, state: Path) -> float:
-    with closing(Store(state, StoreSettings())) as store, store.transaction(Mode.WRITE) as tx:
-        tx.connection.execute(schema.items.delete().filter_by(kind=Kind.TEMPLATE.value))
-    seconds, output = _timed(
-        cores, *["-m", "sigcapture", "store", "rebuild", "--json", "--state"], state
-    )
-    assert json.loads(output)["rebuilt"] == SIGNERS
-    return seconds
 
 
 def _waits_beside_an_import(archive: Path) -> tuple[list[float], list[float]]:
@@ -98,8 +81,8 @@ def rows() -> Iterator[Row]:
             title = f"`Verify` during an import, {what} of {len(busy)}"
             yield Row(title, [pick(busy)], [pick(idle)], "an idle till", at_most=True)
 
-        library, _ = _timed(1, "-c", LIBRARY, archive)
-        ours, output = _timed(
+        library, _ = timed(1, "-c", LIBRARY, archive)
+        ours, output = timed(
             2, *["-m", "sigcapture", "signers", "import", "--json", "--state"], state, archive
         )
         assert json.loads(output)["imported"] == SIGNERS
@@ -107,6 +90,3 @@ def rows() -> Iterator[Row]:
         yield Row(title, [ours], [library], against, must=1.3, goal=1.8)
         size = sum(file.stat().st_size for file in state.iterdir())
         yield Row("A signer with five references, in SQLite", [size / SIGNERS / 1000], unit="kB")
-
-        title = f"`store rebuild` of {SIGNERS:,} signers on two cores"
-        yield Row(title, [_rebuild(2, state)], [_rebuild(1, state)], "on one", must=1.6, goal=1.9)

@@ -5,6 +5,8 @@ rows. In the first, 200 connected tills take turns to sell on the server's cores
 is recorded. In the second, all 200 send those same bytes again at once, as fast as they are
 answered, to a copy of the database as it was before. Both are against pgbench's TPC-B-like
 transaction, through the same PgBouncer.
+
+These customers are newly enrolled. `chain_regulars` has ones whose records have grown.
 """
 
 import asyncio
@@ -168,7 +170,7 @@ def _pgbench(cluster: Cluster, pooler: Pooler) -> float:
     return float(re.findall(r"tps = (\S+)", cluster.run("pgbench", *options, pooler.url("tpc")))[0])
 
 
-def rows() -> Iterator[Row]:
+def measure(regulars: bool) -> Iterator[Row]:
     customers, sales = Customers(), TILLS * SALES
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=PARENT)))
@@ -181,6 +183,8 @@ def rows() -> Iterator[Row]:
         settings = StoreSettings(url=cluster.url("enrolled"))
         with closing(Registry(folder / "office", settings, PolicySettings())) as office:
             customers.enroll(office, range(TILLS + sales))
+            if regulars:
+                customers.make_regulars(office, range(TILLS + sales))
 
         def copy(name: str) -> str:
             cluster.sql(f"CREATE DATABASE {name} TEMPLATE enrolled")
@@ -195,9 +199,14 @@ def rows() -> Iterator[Row]:
             theirs.append(_pgbench(cluster, pooler))
     what, against = f"{TILLS} tills through PgBouncer", f"pgbench with {TILLS} clients"
     costs = [1 / rate for rate in theirs]
-    shared = f"A sale, {what}, all on the server's cores"
+    sale = "A regular's sale" if regulars else "A sale"
+    shared = f"{sale}, {what}, all on the server's cores"
     yield Row(shared, [seconds / sales] * ROUNDS, costs, against)
-    alone = f"A sale, {what}, their requests replayed"
+    alone = f"{sale}, {what}, their requests replayed"
     yield Row(alone, [1 / rate for rate in ours], costs, against, must=0.2, goal=0.5)
     yield Row("The same", ours, unit="sales a second")
     yield Row("Round trips to the server", [sum(map(len, during)) / sales], unit="a sale")
+
+
+def rows() -> Iterator[Row]:
+    return measure(regulars=False)

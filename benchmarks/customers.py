@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from benchmarks.store import enrollable_writers
 from sigcapture.api.devices import Device, Source
 from sigcapture.api.messages import Sign, Signed
+from sigcapture.signers.references import Provenance, learn
 from sigcapture.signers.registry import Registry
 from sigcapture.signers.sales.pending import CapturedSale
 from sigcapture.store.engines.database import Mode
 from sigcapture.store.tables.signers import Kind
 from sigverify import Signature
+from sigverify.verifier import MAX_LEARNED
 
 WRITERS = 10
 _PAD = Device(
@@ -43,6 +45,17 @@ class Customers:
                 signer.fingerprints = model.fingerprints
                 for kind in Kind.REFERENCES, Kind.TEMPLATE, Kind.FINGERPRINTS:
                     tx.signers.put_item(signer.tag, kind, 0, tx.signers.items(model.tag, kind)[0])
+                tx.signers.save(signer)
+
+    def make_regulars(self, till: Registry, numbers: Iterable[int]) -> None:
+        """Gives each as many learned signatures as a signer keeps."""
+        earlier = [[w.sign(200 + n) for n in range(MAX_LEARNED)] for w, _ in self._writers]
+        for number in numbers:
+            with till.store.signer_transaction(str(number)) as (tx, tag):
+                signer = tx.signers.get(tag)
+                assert signer
+                for ink in earlier[number % WRITERS]:
+                    learn(tx, signer, ink, Provenance(tx.now))
                 tx.signers.save(signer)
 
     def ink(self, number: int) -> Signature:
