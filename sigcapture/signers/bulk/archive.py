@@ -14,6 +14,8 @@ MAX_DEPTH = 8
 """Of folders within a signer's."""
 
 _CLUTTER = re.compile(r"\..*|thumbs\.db|desktop\.ini|__macosx", re.IGNORECASE | re.DOTALL)
+# As in a set for `sigverify evaluate`. Whole words only, since Forget is a surname.
+_FORGED = re.compile(r"(?<![a-z])forg(ed|ery|eries)?(?![a-z])", re.IGNORECASE)
 
 
 class File(NamedTuple):
@@ -55,7 +57,11 @@ def read_folders(folder: Path) -> Archive:
             continue
         archive.signers[entry.name] = files = []
         for file in _files_under(archive, entry.name, entry.name):
-            files.append(file)
+            if _FORGED.search(file.path.removeprefix(entry.name)):
+                reason = "its name or folder marks it as forged"
+                archive.set_aside.append(SetAside(entry.name, file, reason))
+            else:
+                files.append(file)
             require_within_limit(count := count + 1)
     if not archive.signers:
         raise InvalidRequest(

@@ -194,3 +194,14 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
     except OSError:
         return False
+
+
+def test_files_that_are_marked_as_forged_are_never_references(archive):
+    genuine = ["forg/1.json", "forg/genuine/Forget 2.json", "forg/later/3.json"]
+    forged = ["forg/forg_4.json", "forg/FORGED-5.json", "forg/x/forgeries/6.json"]
+    for path in (archive / name for name in genuine + forged):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    found = read_folders(archive)
+    assert [file.path for file in found.signers["forg"]] == genuine
+    assert {item.file.path for item in found.set_aside if "forged" in item.reason} == set(forged)
