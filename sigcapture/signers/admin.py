@@ -1,5 +1,6 @@
 """What administrators do with stored signers and the audit trail."""
 
+import math
 import unicodedata
 from bisect import bisect_right
 from contextlib import suppress
@@ -25,7 +26,7 @@ from sigcapture.signers.templates import UNUSABLE, Templates
 from sigcapture.signers.upkeep import Upkeep
 from sigcapture.store.engines.database import Mode
 from sigcapture.store.outbox import Outbox
-from sigcapture.store.store import Store
+from sigcapture.store.store import Store, Transaction
 from sigcapture.store.tables import checking
 from sigcapture.store.tables.audit import AuditFilter
 from sigcapture.store.tables.signers import Signer
@@ -33,6 +34,8 @@ from sigcapture.store.vault import Damaged
 from sigverify.formats import encode_whole
 
 _LISTING_SECONDS = 60
+_QUICK_COUNT = 10_000
+_SLOW_COUNT_SECONDS = 600
 
 
 class _Listing(NamedTuple):
@@ -60,6 +63,7 @@ class Admin:
         self._outbox = outbox
         self._upkeep = upkeep
         self._listing: _Listing | None = None
+        self._count, self._counted_at = 0, -math.inf
 
     def signers(
         self, after: str | None = None, limit: int = 100, search: str | None = None
@@ -191,6 +195,12 @@ class Admin:
         engine = self._store.database.engine.name
         try:
             with self._store.transaction(Mode.READ) as tx:
-                return StoreHealth(engine=engine, available=True, signers=tx.signers.count())
+                return StoreHealth(engine=engine, available=True, signers=self._count_signers(tx))
         except (StoreUnavailable, ConfigurationError) as error:
             return StoreHealth(engine=engine, available=False, reason=str(error))
+
+    def _count_signers(self, tx: Transaction) -> int:
+        """A count reads the whole table, and every till of a chain is asked for it often."""
+        if self._count <= _QUICK_COUNT or abs(tx.now - self._counted_at) >= _SLOW_COUNT_SECONDS:
+            self._count, self._counted_at = tx.signers.count(), tx.now
+        return self._count

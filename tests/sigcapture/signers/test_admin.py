@@ -30,3 +30,13 @@ def test_the_audit_trail_says_who_did_what_and_forgets_an_erased_name(shop, till
     assert b"Ada" not in msgspec.json.encode(till.audit())
     assert [entry.action for entry in till.audit("Ada", limit=2)] == ["erase", "export"]
     assert till.audit("Bo") == []
+
+
+def test_status_counts_a_large_store_only_every_ten_minutes(shop, till, monkeypatch):
+    monkeypatch.setattr("sigcapture.signers.admin._QUICK_COUNT", 1)
+    counts = [till.health().signers]
+    for name in "Bo", "Cy":
+        till.enroll(name, shop.references())
+        counts.append(till.health().signers)
+    shop.now += 600
+    assert [*counts, till.health().signers] == [1, 2, 2, 3]
