@@ -154,7 +154,9 @@ class Signing:
         except _OUTAGES as outage:
             if not (has_right or captured.take_right_to_record()):
                 return None
-            return self.complete_without_store(captured, str(outage))
+            # A commit that failed may have been stored all the same, so name its record.
+            doubt = f"; this replaces record {draft.id}, if the store has it" if has_right else ""
+            return self.complete_without_store(captured, f"{outage}{doubt}")
         self._upkeep.expire_reply_of(tx.now)
         return result
 

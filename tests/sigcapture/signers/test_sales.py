@@ -343,3 +343,22 @@ def test_fingerprints_that_come_during_the_capture_count_and_are_kept(shop, till
     assert sales[0](moved(inks[0])).verdict == "reject"
     assert sales[1](inks[1]).verdict == "accept"
     assert [till.sell(moved(ink)).verdict for ink in inks] == ["reject"] * 2
+
+
+def test_a_sale_whose_commit_goes_unanswered_names_the_record_that_it_replaces(till, monkeypatch):
+    complete, database = looked_up(till, request_id="1"), till.registry.store.database
+    transaction = database._transaction
+
+    @contextmanager
+    def unanswered(*arguments):
+        with transaction(*arguments) as begun:
+            yield begun
+        raise OSError("silent")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "_transaction", unanswered)
+        signed = complete(genuine())
+    queued, committed = till.audit(sale="1")
+    assert (signed.verdict, signed.id) == ("unverified", queued.record)
+    assert f"replaces record {committed.record}" in queued.reason
+    assert till.sell(None, request_id="1").evidence == signed.evidence
