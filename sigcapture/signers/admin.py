@@ -185,7 +185,7 @@ class Admin:
         self._drain_if_writable()
         note = self._store.till.read_head()
         with self._store.transaction(Mode.READ) as tx:
-            return checking.check(tx.connection, tx.chain, tx.signers, note)
+            return checking.check(tx.connection, tx.chain, tx.signers, tx.used, note)
 
     def _drain_if_writable(self) -> None:
         with suppress(StoreUnavailable):  # A full disk can still be read.

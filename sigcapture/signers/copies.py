@@ -29,9 +29,9 @@ def remember(tx: Transaction, signer: Signer, ink: Ink, vetted: Vetted | None = 
     """
     digest = _digest(tx, signer, ink)
     if not isinstance(ink, Signature):
-        return tx.signers.mark_used(signer.tag, digest)
+        return tx.used.add(signer, digest)
     vetted = vetted or vetter(tx, signer)(ink)
-    if not vetted or not tx.signers.mark_used(signer.tag, digest):
+    if not vetted or not tx.used.add(signer, digest):
         return False
     _add_fingerprints(tx, signer, vetted.slots, [vetted.fingerprint])
     return True
@@ -41,7 +41,7 @@ def remember_all(
     tx: Transaction, signer: Signer, inks: Sequence[Ink], fingerprints: Sequence[bytes]
 ) -> None:
     """For references, among which the verifier has found no copies."""
-    tx.signers.mark_all_used(signer.tag, [_digest(tx, signer, ink) for ink in inks])
+    tx.used.add_all(signer, [_digest(tx, signer, ink) for ink in inks])
     slots = tx.signers.items(signer.tag, Kind.FINGERPRINTS) if signer.fingerprints else {}
     # A second print of one signature would make its copies look like a steady hand.
     known = b"".join(slots.values())

@@ -18,7 +18,8 @@ from sigcapture.store.rotation import reseal, switch_key
 from sigcapture.store.store import Progress, Store, Transaction
 from sigcapture.store.tables.chain import entry_hash
 from sigcapture.store.tables.marks import Mark
-from sigcapture.store.tables.signers import INSERT_IF_UNUSED, Kind, context
+from sigcapture.store.tables.signers import Kind, context
+from sigcapture.store.tables.used import INSERT_IF_UNUSED
 from sigcapture.store.vault import Damaged, Vault, key_of
 from sigverify.wording import counted
 
@@ -176,6 +177,7 @@ def _copy_keeping_history(
     target.execute(
         schema.used.delete().where(schema.used.c.tag.not_in(select(schema.signers.c.tag)))
     )
+    tx.used.vouch_for_all()
     for card in known_cards:
         if card.revoked is not None:
             tx.cards.revoke(card.tag, card.id, card.revoked)

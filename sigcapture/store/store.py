@@ -20,6 +20,7 @@ from sigcapture.store.tables.cards import CardTable
 from sigcapture.store.tables.chain import Chain, chain_lock
 from sigcapture.store.tables.held import HeldTable
 from sigcapture.store.tables.signers import Signer, SignerTables
+from sigcapture.store.tables.used import UsedTable
 from sigcapture.store.till import Till
 from sigcapture.store.vault import Damaged, Vault
 
@@ -44,6 +45,7 @@ class Transaction:
         self.connection = connection
         self.vault = vault
         self.signers = SignerTables(connection, vault, store.database.padding)
+        self.used = UsedTable(connection, vault, self.signers)
         self.cards = CardTable(connection)
         self.held = HeldTable(connection, vault, store.database.padding)
         self.chain = Chain(connection, vault, store.till, self.lock)

@@ -1,4 +1,4 @@
-"""Finds edits in the database to the audit trail, locks, revocations and erasures."""
+"""Finds edits in the database to the audit trail, locks, revocations, erasures and used ink."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
@@ -14,6 +14,7 @@ from sigcapture.store.schema import audit, cards, erasures
 from sigcapture.store.tables.chain import Chain, Head, Row, entry_hash, is_signed, previous_hash
 from sigcapture.store.tables.marks import Mark
 from sigcapture.store.tables.signers import SignerTables, pseudonym
+from sigcapture.store.tables.used import UsedTable
 from sigcapture.store.vault import Damaged
 from sigverify.wording import counted
 
@@ -45,7 +46,9 @@ class _Trail:
             yield from self.connection.execute(query.where(ids)).all()
 
 
-def check(connection: Connection, chain: Chain, signers: SignerTables, note: bytes) -> AuditCheck:
+def check(
+    connection: Connection, chain: Chain, signers: SignerTables, used: UsedTable, note: bytes
+) -> AuditCheck:
     """Read the till's `note` before the transaction begins, or it may be ahead of it."""
     restored, last_restored_entry = chain.marks.get(Mark.RESTORED) or (0.0, 0)
     noted = chain.noted_head(note)
@@ -55,6 +58,7 @@ def check(connection: Connection, chain: Chain, signers: SignerTables, note: byt
         _lock_problems(trail, signers, last_restored_entry),
         _card_problems(trail, last_restored_entry),
         _erasure_problems(trail, last_restored_entry),
+        _used_problems(used),
     )
     problems = list(islice(found, _MAX_PROBLEMS))
     entries, unchained = trail.sizes.total(), trail.sizes[None]
@@ -151,3 +155,8 @@ def _erasure_problems(trail: _Trail, after: int) -> Iterator[AuditProblem]:
     query = select(audit.c.id).filter_by(action=Action.ERASE.value)
     for (entry,) in trail.rows(query.where(audit.c.id > after, audit.c.chain.is_not(None), ~noted)):
         yield AuditProblem("this erasure was forgotten, so a restore could undo it", entry)
+
+
+def _used_problems(used: UsedTable) -> Iterator[AuditProblem]:
+    for tag in used.altered():
+        yield AuditProblem(f"the list of signatures that signer {pseudonym(tag)} used was edited")

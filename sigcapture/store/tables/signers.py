@@ -40,6 +40,8 @@ class Enrolment(msgspec.Struct, frozen=True):
     """`rejections` and `locked_until`. Their plain columns only serve queries."""
     archive: bytes | None = None
     """A digest of the files that they were imported from."""
+    used: bytes | None = None
+    """A checksum of their rows in `used`. None until this release has added one."""
 
 
 @dataclass(slots=True)
@@ -104,9 +106,6 @@ _LOOKALIKE = select(signers.c.tag).where(signers.c.visible_tag == bindparam("of_
 _ERASURE = select(erasures).where(
     erasures.c.tag == bindparam("of_tag"), erasures.c.time >= bindparam("since")
 )
-INSERT_IF_UNUSED = text(
-    "INSERT INTO used (tag, digest) VALUES (:tag, :digest) ON CONFLICT DO NOTHING"
-)
 
 
 class SignerTables:
@@ -122,13 +121,13 @@ class SignerTables:
         if not (row := self._execute(_SIGNER, {"of_tag": tag}).first()):
             return None
         _, sealed, *plain = row
-        signer = Signer(tag, self._enrolment(tag, sealed), *plain)
+        signer = Signer(tag, self.open_enrolment(tag, sealed), *plain)
         if signer.enrolment.lock:
             signer.rejections, signer.locked_until = signer.enrolment.lock
         signer.rejections_before = signer.rejections
         return signer
 
-    def _enrolment(self, tag: bytes, sealed: bytes) -> Enrolment:
+    def open_enrolment(self, tag: bytes, sealed: bytes) -> Enrolment:
         return _ENROLMENT.decode(self._vault.open(sealed, context(tag)))
 
     def new(self, name: str, now: float) -> Signer:
@@ -168,7 +167,7 @@ class SignerTables:
         with self._execute(query.execution_options(yield_per=2000)) as rows:
             for tag, sealed, *columns in rows:
                 with suppress(Damaged):
-                    if self._enrolment(tag, sealed).lock not in (None, tuple(columns)):
+                    if self.open_enrolment(tag, sealed).lock not in (None, tuple(columns)):
                         yield tag
 
     def count(self) -> int:
@@ -192,7 +191,7 @@ class SignerTables:
     def _enrolments(self, query: Select[bytes, bytes]) -> Iterator[Enrolment]:
         for tag, sealed in self._execute(query).all():
             with suppress(Damaged):
-                yield self._enrolment(tag, sealed)
+                yield self.open_enrolment(tag, sealed)
 
     def visible_tag(self, name: str) -> bytes:
         return self.tag(visible_form(name))
@@ -249,13 +248,6 @@ class SignerTables:
 
     def delete_items(self, tag: bytes, *kinds: Kind) -> None:
         self._execute(_DELETE_ITEMS, {"of_tag": tag, "of_kinds": [kind.value for kind in kinds]})
-
-    def mark_used(self, tag: bytes, digest: bytes) -> bool:
-        """False if the signature with this digest was used before."""
-        return self._execute(INSERT_IF_UNUSED, {"tag": tag, "digest": digest}).rowcount > 0
-
-    def mark_all_used(self, tag: bytes, digests: Sequence[bytes]) -> None:
-        self._execute(INSERT_IF_UNUSED, [{"tag": tag, "digest": digest} for digest in digests])
 
     def reseal(self, tag: bytes) -> bool:
         """Brings all that is sealed of a signer under the current key. False if it already was."""

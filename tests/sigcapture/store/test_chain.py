@@ -10,7 +10,7 @@ from sigcapture.signers.upkeep import DAY
 from sigcapture.store.backup import backup, restore
 from sigcapture.store.engines.database import Mode
 from sigcapture.store.rotation import retire_keys, rotate
-from sigcapture.store.schema import audit, cards, erasures, marks, signers
+from sigcapture.store.schema import audit, cards, erasures, marks, signers, used
 from sigcapture.store.tables import checking
 from tests.sigcapture.signers.shop import Shop, doubtful, forged
 
@@ -137,6 +137,28 @@ def test_a_forgotten_erasure_is_found(shop, till):
     assert problems(till) == []
     shop.execute(erasures.delete())
     assert "erasure" in problems(till)[0][1]
+
+
+@pytest.mark.parametrize("edit", ["one removed", "one replaced", "all removed"])
+def test_a_forgotten_signature_is_found_also_after_further_sales(shop, busy, edit):
+    one = used.c.digest == rows(shop, used)[0]["digest"]
+    edits = {
+        "one removed": used.delete().where(one),
+        "one replaced": used.update().where(one).values(digest=bytes(16)),
+        "all removed": used.delete(),
+    }
+    shop.execute(edits[edit])
+    for _ in range(2):
+        [(_, problem)] = problems(busy)
+        assert "used was edited" in problem
+        busy.sell(doubtful())
+
+
+def test_signatures_used_since_a_backup_are_no_fault_after_its_restore(shop, till, tmp_path):
+    backup(shop.store(), tmp_path / "saved", "admin", quietly)
+    till.sell(doubtful())
+    restore(shop.store(), tmp_path / "saved", "admin", quietly, replace=True, salvage=False)
+    assert (problems(till), len(rows(shop, used))) == ([], 4)
 
 
 def test_a_repeated_request_cannot_be_told_something_else(shop, till):
