@@ -1,5 +1,7 @@
 """What the `sigverify` and `sigcapture` programs share: dispatch, errors and exit codes."""
 
+import atexit
+import gc
 import re
 import sys
 import traceback
@@ -29,6 +31,8 @@ def run(
 
     Only the command that was asked for is imported, which keeps start-up short.
     """
+    # Python's last garbage collection takes ten times as long as a sale, and a till waits for it.
+    atexit.register(gc.freeze)
     program = package.partition(".")[0]
     expected: tuple[type[Exception], ...] = (SigverifyError, OSError, *user_errors)
     # Status 1 means `reject` to a till, but is also Python's for a crash, and Typer's for a closed
