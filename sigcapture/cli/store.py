@@ -17,13 +17,13 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from sigcapture.admin.install.places import CREDENTIALS
 from sigcapture.cli.options import ConfigFile, Json, KeyPath, State, print_json, save_new_key
-from sigcapture.daemon.config import SYSTEM_STATE, Config, load_config
+from sigcapture.daemon.config import SYSTEM_STATE, Config, load_config, user_state
 from sigcapture.errors import InvalidRequest, PermissionDenied
 from sigcapture.evidence.keys import examiner_key, private_key_set_text
 from sigcapture.store import backup as backups
 from sigcapture.store import rotation
 from sigcapture.store.engines.database import ADMIN_TIMEOUT
-from sigcapture.store.keys import EXAMINER_KEY, KeyFile
+from sigcapture.store.keys import EXAMINER_KEY, STORE_KEY, KeyFile
 from sigcapture.store.store import Store
 from sigverify.commandline import EXIT_ERROR
 from sigverify.wording import counted
@@ -40,6 +40,8 @@ command = typer.Typer(
 
 def store_settings(config: Path | None, state: Path | None, key_file: Path | None) -> Config:
     settings = load_config(config)
+    if not (config or state or key_file) and _means_the_service(settings):
+        raise PermissionDenied(f"this works on the files in {SYSTEM_STATE}: run it with sudo")
     state = state or Path(settings.state)
     if state.is_relative_to(SYSTEM_STATE) and os.access(CREDENTIALS, os.X_OK):
         # The keys that the running service has, rather than a file that it no longer reads.
@@ -50,6 +52,13 @@ def store_settings(config: Path | None, state: Path | None, key_file: Path | Non
     if key_file:
         store = msgspec.structs.replace(store, key_file=str(key_file))
     return msgspec.structs.replace(settings, state=str(state), store=store)
+
+
+def _means_the_service(settings: Config) -> bool:
+    """On an installed till, an ordinary user with no store of their own has forgotten sudo."""
+    own = user_state()
+    unset = (settings.state, settings.store) == (str(own), Config().store)
+    return unset and SYSTEM_STATE.is_dir() and not (own / STORE_KEY).exists()
 
 
 @contextmanager
@@ -170,7 +179,7 @@ def add_key(
     """
     if cards + evidence + examiner > 1:
         raise InvalidRequest("give one of --cards, --evidence and --examiner")
-    settings = store_settings(config, state, None)
+    settings = store_settings(config, state, key_file)
     with working_on(settings, "Checking") as (store, _):
         keys = store.card_key_file if cards else store.key_file
         if evidence or examiner:
@@ -197,7 +206,7 @@ def export_examiner_key(
 
     Example: sigcapture store export-examiner-key -o examiner.json
     """
-    settings = store_settings(config, state, None)
+    settings = store_settings(config, state, key_file)
     chosen = str(key_file) if key_file else settings.store.examiner_key_file
     secrets = KeyFile(EXAMINER_KEY, Path(settings.state), chosen).read().values()
     save_new_key(private_key_set_text(map(examiner_key, secrets)), output)

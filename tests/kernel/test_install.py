@@ -57,8 +57,10 @@ def test_an_administrator_imports_a_private_archive_with_sudo(client):
     run("chmod", "--recursive", "go=", folder.parent)
 
     client.status()
-    command = ("sudo", "sigcapture", "signers", "import", "archive.csv", "--report=set-aside.csv")
-    said = run("env", "--chdir", folder, *command, user="manager").stdout
+    there = ("env", "--chdir", folder)
+    command = ("sigcapture", "signers", "import", "archive.csv", "--report=set-aside.csv")
+    assert "run it with sudo" in run(*there, *command, user="manager", check=False).stderr
+    said = run(*there, "sudo", *command, user="manager").stdout
     assert "Imported 1 signer with 5 references" in said
     assert "missing.json" in run("cat", folder / "set-aside.csv", user="manager").stdout
     assert {path.owner() for path in SYSTEM_STATE.rglob("*")} == {"sigcapture"}
