@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sigcapture.errors import InvalidRequest
 from sigcapture.signers.bulk.archive import SetAside
+from sigcapture.sudo import create_for_user
 from sigverify.wording import printable
 
 COLUMNS = "set_aside", "signer", "file", "line", "reason"
@@ -31,13 +32,10 @@ def report_file(path: Path) -> Iterator[Callable[[SetAside], None]]:
         with path.open("rb") as earlier:
             if earlier.read(len(_FIRST_BYTES)) not in (b"", _FIRST_BYTES):
                 raise InvalidRequest(f"{path} exists and is not a report; choose another name")
-    is_new = not os.path.lexists(path)
-    descriptor = os.open(
-        path, os.O_WRONLY | (os.O_CREAT | os.O_EXCL if is_new else os.O_TRUNC), 0o600
+    descriptor = (
+        os.open(path, os.O_WRONLY | os.O_TRUNC) if os.path.lexists(path) else create_for_user(path)
     )
     with open(descriptor, "w", buffering=1, encoding="utf-8-sig", newline="") as file:
-        if is_new and os.geteuid() == 0 and (user := os.environ.get("SUDO_UID", "")).isdecimal():
-            os.fchown(descriptor, int(user), -1)  # So that whoever ran sudo can open it.
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         writer.writerow(COLUMNS)
         yield lambda item: writer.writerow(
