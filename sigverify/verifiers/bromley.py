@@ -9,7 +9,6 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from sigverify.calibration import Calibration
 from sigverify.errors import ModelError, TemplateError
 from sigverify.ink import copies
 from sigverify.ink.signature import Floats, Signature
@@ -19,6 +18,7 @@ from sigverify.verifier import OperatingPoint, Result
 from sigverify.verifiers.base import PenVerifier
 from sigverify.verifiers.bromley_features import FEATURES, POINTS, features
 from sigverify.verifiers.screening import Reference
+from sigverify.verifiers.thresholds import Thresholds, settings_of
 
 
 class LayerShape(NamedTuple):
@@ -59,7 +59,7 @@ class Settings(msgspec.Struct, frozen=True):
     architecture: int
     inputs: Inputs
     usual_variance: float
-    calibration: Calibration
+    calibration: Thresholds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,7 +118,7 @@ def feature_vector(subnetwork: Network, frames: Floats) -> Floats:
 class BromleyVerifier(PenVerifier[BromleyTemplate]):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self.settings = self._model.settings_as(Settings)
+        self.settings = settings_of(self._model, Settings)
         try:
             self.network = network(self.settings.architecture, self._model.arrays)
             self._size = self.network(np.zeros((POINTS, len(self.settings.inputs.names)))).size
@@ -138,7 +138,8 @@ class BromleyVerifier(PenVerifier[BromleyTemplate]):
         self, template: BromleyTemplate, signature: Signature, point: OperatingPoint
     ) -> Result:
         distance = -template.gaussian.log_p_yes(self.vector(signature))
-        return self.settings.calibration.result(distance, point)
+        count = min(len(template.fingerprints), MODELLED)
+        return self.settings.calibration.at(count).result(distance, point)
 
     def _unpack(self, data: bytes) -> BromleyTemplate:
         arrays = unpack_template(self.model_id, data)

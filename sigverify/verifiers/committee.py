@@ -25,8 +25,9 @@ from sigverify.verifiers.committee_features import (
     Motion,
     features,
 )
-from sigverify.verifiers.per_signer import Cohort, Thresholds
+from sigverify.verifiers.per_signer import Cohort
 from sigverify.verifiers.screening import Reference
+from sigverify.verifiers.thresholds import Thresholds
 
 EPOCHS = 1000
 DECAY = 0.5

@@ -3,31 +3,13 @@
 import zlib
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sigverify.calibration import Calibration
 from sigverify.errors import EnrollmentError, ModelError
 from sigverify.kernels.jit import Singles
 from sigverify.storage import Model
 from sigverify.verifiers.screening import set_aside
-
-
-class Thresholds(msgspec.Struct, frozen=True):
-    """More references accept more of everything, so each number of them has its own thresholds."""
-
-    references: list[int]
-    calibrations: list[Calibration]
-
-    def __post_init__(self) -> None:
-        if not 0 < len(self.references) == len(self.calibrations):
-            raise ValueError("each number of references needs one calibration")
-
-    def at(self, references: int) -> Calibration:
-        columns = zip(*map(msgspec.structs.astuple, self.calibrations), strict=True)
-        place, known = np.log(references), np.log(self.references)
-        return Calibration(*(float(np.interp(place, known, column)) for column in columns))
 
 
 class Cohort:

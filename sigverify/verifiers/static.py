@@ -1,12 +1,13 @@
 """Judges the shape of the ink alone, so scans, bare outlines and pen signatures can be mixed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import log
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sigverify.calibration import COPIED, retry
 from sigverify.errors import EnrollmentError, TemplateError
@@ -21,15 +22,17 @@ from sigverify.storage import pack_template, unpack_template
 from sigverify.verifier import MAX_LEARNED, MAX_REFERENCES, OperatingPoint, Result
 from sigverify.verifiers import per_signer
 from sigverify.verifiers.base import BaseVerifier
-from sigverify.verifiers.per_signer import Cohort, Thresholds
+from sigverify.verifiers.per_signer import Cohort
 from sigverify.verifiers.screening import COPY, TOO_SIMPLE, require_count, set_aside
-from sigverify.verifiers.stroke_order import STEPS, StrokeOrder, path_of
+from sigverify.verifiers.stroke_order import STEPS, Paths, StrokeOrder, shows_pace
+from sigverify.verifiers.thresholds import Thresholds
 
 NEURON = Perceptron.wired(matching.OVERVIEW)
 NEURON_EPOCHS = 100
 NEURON_DECAY = 0.1
 NEURON_SHARE = 0.06
-ORDER_SHARE = 0.7
+ORDER_SHARE = 0.6
+"""Less than the pace's, which is 1: a thinned shape has corners that the pen never turned."""
 TILTS = (-0.1, 0.0, 0.1)
 
 SPREAD_SHARE = 0.55
@@ -41,17 +44,22 @@ RESCANNED = 0.25
 """Most second scans of a slip are closer than this, and no two signings in SVC2004 are."""
 SAME_WRITER = 1.0
 """Two signatures of one writer are nearly always closer, and those of two writers farther."""
+_PATH_ARRAYS = ("paths", "paced_paths")
 
 
 class Settings(Thresholds, frozen=True):
     with_order: Thresholds | None = None
     """For a signature and references that all came as strokes. Models of 0.2.0 have none."""
+    with_pace: Thresholds | None = None
+    """For those whose points also show the pen's pace."""
 
 
 class Drawing(NamedTuple):
     outline: Outline
-    path: Singles | None
+    paths: Paths | None = None
     """None for a picture."""
+    paced: bool = False
+    """Whether the spacing of the points shows the pen's pace."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +71,8 @@ class StaticTemplate:
     weights: Singles
     order: StrokeOrder | None
     """None unless every reference came as strokes."""
+    pace: StrokeOrder | None
+    """None unless most of them also show the pen's pace."""
     fingerprints: ClassVar[tuple[bytes, ...]] = ()
     """A copy is known by its outline instead."""
 
@@ -73,8 +83,9 @@ class StaticTemplate:
             "spread": np.array(self.spread),
             "weights": self.weights,
         }
-        if self.order:
-            arrays["paths"] = np.array(self.order.paths, np.float16)
+        for name, order in zip(_PATH_ARRAYS, (self.order, self.pace), strict=True):
+            if order:
+                arrays[name] = np.array(order.paths, np.float16)
         return pack_template(self.model_id, arrays)
 
 
@@ -84,22 +95,28 @@ class Method:
 
     cohort: Cohort
     model_id: str = ""
+    compare: Callable[[Outline, Outline], Comparison] = compare
+    """Training meets the same pairs again and again, and passes one that remembers them."""
 
     @staticmethod
     def prepare(ink: Ink) -> Drawing:
         outline, shape = Outline.of(trace(ink)), _shape(ink)
-        return Drawing(outline, path_of(shape) if shape else None)
+        return Drawing(outline, Paths.of(shape), shows_pace(shape)) if shape else Drawing(outline)
 
     def build(self, drawings: Sequence[Drawing], check: int = 0) -> StaticTemplate:
         """Raises EnrollmentError unless the first `check` drawings are one writer's, and differ."""
         outlines = tuple(drawing.outline for drawing in drawings)
-        spread = _spread(outlines, check) if len(outlines) > 1 else USUAL_SPREAD
+        spread = self._spread(outlines, check) if len(outlines) > 1 else USUAL_SPREAD
         examples, targets = self.examples(outlines)
         rng = per_signer.generator_for(outlines[0].packed)
         weights = NEURON.fit_rprop(examples, targets, rng, epochs=NEURON_EPOCHS, decay=NEURON_DECAY)
-        paths = [drawing.path for drawing in drawings if drawing.path is not None]
-        order = StrokeOrder(paths) if len(paths) == len(drawings) else None
-        return StaticTemplate(self.model_id, outlines, spread, weights[0], order)
+        paths = [drawing.paths for drawing in drawings if drawing.paths]
+        order = pace = None
+        if len(paths) == len(drawings):
+            order = StrokeOrder([own.by_curves for own in paths])
+            if 2 * sum(drawing.paced for drawing in drawings) > len(drawings):
+                pace = StrokeOrder([own.by_spacing for own in paths])
+        return StaticTemplate(self.model_id, outlines, spread, weights[0], order, pace)
 
     def examples(self, outlines: Sequence[Outline]) -> tuple[Singles, list[int]]:
         own = [outline.overview(np.exp(1j * tilt)) for outline in outlines for tilt in TILTS]
@@ -111,35 +128,36 @@ class Method:
 
     def judge(self, template: StaticTemplate, drawing: Drawing) -> tuple[float, bool]:
         """The distance, and whether the drawing is a copy of one in the template."""
-        outline, path = drawing
-        comparisons = [compare(outline, reference) for reference in template.outlines]
+        outline, paths, paced = drawing
+        comparisons = [self.compare(outline, reference) for reference in template.outlines]
         vote = NEURON.respond(template.weights, self.cohort.standardise(outline.overview())).item()
         unlike = log(difference(comparisons) + 1e-6) - SPREAD_SHARE * log(template.spread)
-        if template.order and path is not None:
-            unlike += ORDER_SHARE * template.order.distance(path)
+        if paths and paced and template.pace:
+            unlike += template.pace.distance(paths.by_spacing)
+        elif paths and template.order:
+            unlike += ORDER_SHARE * template.order.distance(paths.by_curves)
         # A very steady hand differs less from itself than two scans do, so its limit is lower.
         limit = min(RESCANNED, template.spread / 2) if len(comparisons) > 1 else SAME_INK
         return unlike + NEURON_SHARE * (1 - vote), min(map(_cost, comparisons)) < limit
+
+    def _spread(self, outlines: Sequence[Outline], check: int) -> float:
+        costs = np.zeros((len(outlines), len(outlines)))
+        differences = []
+        for row, outline in enumerate(outlines):
+            others = [index for index in range(len(outlines)) if index != row]
+            comparisons = [self.compare(outline, outlines[index]) for index in others]
+            costs[row, others] = list(map(_cost, comparisons))
+            differences.append(difference(comparisons))
+        if check:
+            copies = np.tril(costs[:check, :check] < SAME_INK, -1)
+            set_aside([COPY if row.any() else None for row in copies])
+            per_signer.require_one_writer(costs[:check, :check] < SAME_WRITER)
+        return float(np.exp(np.log(np.clip(differences, *SPREADS)).mean()))
 
 
 def _cost(comparison: Comparison) -> float:
     ours, theirs = comparison
     return float(ours.mean()) + theirs
-
-
-def _spread(outlines: Sequence[Outline], check: int) -> float:
-    costs = np.zeros((len(outlines), len(outlines)))
-    differences = []
-    for row, outline in enumerate(outlines):
-        others = [index for index in range(len(outlines)) if index != row]
-        comparisons = [compare(outline, outlines[index]) for index in others]
-        costs[row, others] = list(map(_cost, comparisons))
-        differences.append(difference(comparisons))
-    if check:
-        copies = np.tril(costs[:check, :check] < SAME_INK, -1)
-        set_aside([COPY if row.any() else None for row in copies])
-        per_signer.require_one_writer(costs[:check, :check] < SAME_WRITER)
-    return float(np.exp(np.log(np.clip(differences, *SPREADS)).mean()))
 
 
 class StaticVerifier(BaseVerifier[StaticTemplate]):
@@ -162,8 +180,9 @@ class StaticVerifier(BaseVerifier[StaticTemplate]):
         if isinstance(drawing := self._drawing(ink), str):
             return retry(drawing)
         distance, copied = self.method.judge(template, drawing)
-        ordered = template.order and drawing.path is not None and self._settings.with_order
-        calibration = (ordered or self._settings).at(len(template.outlines))
+        paced = drawing.paced and template.pace and self._settings.with_pace
+        ordered = drawing.paths and template.order and self._settings.with_order
+        calibration = (paced or ordered or self._settings).at(len(template.outlines))
         return COPIED if copied else calibration.result(distance, point)
 
     def _unpack(self, data: bytes) -> StaticTemplate:
@@ -175,15 +194,16 @@ class StaticVerifier(BaseVerifier[StaticTemplate]):
                 and 0 < lengths.min() <= lengths.max() <= matching.MAX_POINTS
                 and packed.shape == (3, lengths.sum())
                 and 0 < spread < 1
-                and (
-                    (paths := arrays.get("paths")) is None
-                    or paths.shape == (len(lengths), 4, STEPS)
+                and all(
+                    arrays[name].shape == (len(lengths), 4, STEPS)
+                    for name in _PATH_ARRAYS
+                    if name in arrays
                 )
             ):
                 parts = np.hsplit(packed, lengths.cumsum()[:-1].tolist())
                 outlines = tuple(Outline(part.copy()) for part in parts)
-                order = None if paths is None else StrokeOrder(list(paths.astype("f").clip(-2, 2)))
-                return StaticTemplate(self.model_id, outlines, float(spread), weights, order)
+                order, pace = (_stroke_order(arrays.get(name)) for name in _PATH_ARRAYS)
+                return StaticTemplate(self.model_id, outlines, float(spread), weights, order, pace)
         raise TemplateError("the template is damaged (malformed contents)")
 
     def _screened(
@@ -208,7 +228,13 @@ class StaticVerifier(BaseVerifier[StaticTemplate]):
             drawing = self.method.prepare(ink)
         except Illegible as reason:
             return str(reason)
-        return drawing if self._settings.with_order else drawing._replace(path=None)
+        if not self._settings.with_order:
+            return Drawing(drawing.outline)
+        return drawing if self._settings.with_pace else drawing._replace(paced=False)
+
+
+def _stroke_order(paths: NDArray[Any] | None) -> StrokeOrder | None:
+    return None if paths is None else StrokeOrder(list(paths.astype(np.float32).clip(-2, 2)))
 
 
 def _shape(ink: Ink) -> Shape | None:

@@ -5,8 +5,8 @@ thresholds are measured. PyTorch is not needed.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,28 +14,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigverify import synthesis
-from sigverify.errors import SigverifyError
-from sigverify.evaluation import Kind, Outcome, Writer, trained_on
+from sigverify.evaluation import Writer, evaluate_scorer, trained_on
 from sigverify.evaluation.degradations import scanned
-from sigverify.evaluation.protocols import Trial
-from sigverify.evaluation.thresholds import cautious_calibration
+from sigverify.imaging.matching import compare
 from sigverify.imaging.tracing import Illegible
 from sigverify.ink.quality import retry_reason
-from sigverify.ink.signature import Ink, Picture, require_dynamics
+from sigverify.ink.signature import Ink, require_dynamics
 from sigverify.ink.tidying import tidy
 from sigverify.research.training import Report
 from sigverify.research.training.synthetic import FIRST_SEED
+from sigverify.research.training.thresholds import fit_thresholds
 from sigverify.storage import save_model
 from sigverify.verifiers import committee, static
 from sigverify.verifiers.base import calibrated_on_tidy_ink
 from sigverify.verifiers.committee_features import Motion, features
-from sigverify.verifiers.per_signer import Cohort, Thresholds
+from sigverify.verifiers.per_signer import Cohort
+from sigverify.verifiers.thresholds import Thresholds
 
 COHORT = 128
-REFERENCES = (1, 2, 3, 5, 10, 20)
-STRANGERS = 10
 SYNTHETIC_WRITERS = 30
-MIN_FORGERIES = 20
+
+Prepare = Callable[[Ink], Any]
+"""Gives what a method builds on and judges, or None for ink that it cannot judge."""
 
 
 def train(name: str, writers: Sequence[Writer], seed: int, folder: Path, report: Report) -> None:
@@ -43,18 +43,15 @@ def train(name: str, writers: Sequence[Writer], seed: int, folder: Path, report:
     people = writers or [
         _synthetic(FIRST_SEED * (seed + 1) - 1 - n) for n in range(SYNTHETIC_WRITERS)
     ]
-    calibrate = partial(_calibrate, people, np.random.default_rng(seed), report)
     settings: object
     if name == "static":
-        cohort = np.array([x.outline.overview() for x in _drawings(_cohort_ink(seed))], np.float16)
-        method = static.Method(Cohort(cohort))
-        scans = calibrate(method, lambda inks: _drawings(map(scanned, inks)))
-        strokes = not any(isinstance(ink, Picture) for w in people for ink in w.genuine + w.forged)
-        with_order = calibrate(method, _drawings) if strokes else None
-        settings = static.Settings(scans.references, scans.calibrations, with_order)
+        drawings = filter(None, map(_drawing, _cohort_ink(seed)))
+        cohort = np.array([drawing.outline.overview() for drawing in drawings], np.float16)
+        settings = _static_settings(Cohort(cohort), people, seed, report)
     else:
         cohort = committee_cohort(seed)
-        settings = calibrated_on_tidy_ink(calibrate(committee.Method(Cohort(cohort)), motions))
+        method = committee.Method(Cohort(cohort))
+        settings = calibrated_on_tidy_ink(_calibrate(method, people, seed, report, _motion))
     save_model(
         folder,
         method=name,
@@ -73,39 +70,47 @@ def _cohort_ink(seed: int) -> list[Ink]:
     return [synthesis.Writer(FIRST_SEED * (seed + 1) + nth).sign(0) for nth in range(COHORT)]
 
 
+def _static_settings(
+    cohort: Cohort, people: Sequence[Writer], seed: int, report: Report
+) -> static.Settings:
+    """Thresholds for pictures, and for each further cue that most of the corpus has."""
+    method = static.Method(cohort, compare=cache(compare))
+    calibrate, drawing = partial(_calibrate, method, people, seed, report), cache(_drawing)
+
+    def ordered(ink: Ink) -> static.Drawing | None:
+        found = drawing(ink)
+        return found._replace(paced=False) if found and found.paths else None
+
+    def paced(ink: Ink) -> static.Drawing | None:
+        found = drawing(ink)
+        return found if found and found.paced else None
+
+    scans = calibrate(lambda ink: _drawing(scanned(ink)))
+    inks = [ink for writer in people for ink in writer.genuine + writer.forged]
+    with_order, with_pace = (
+        calibrate(prepare) if 2 * sum(map(bool, map(prepare, inks))) > len(inks) else None
+        for prepare in (ordered, paced)
+    )
+    return static.Settings(scans.references, scans.calibrations, with_order, with_pace)
+
+
 def _calibrate(
-    people: Sequence[Writer],
-    rng: np.random.Generator,
-    report: Report,
-    method: Any,
-    prepare: Callable[[Sequence[Ink]], list[Any]],
+    method: Any, people: Sequence[Writer], seed: int, report: Report, prepare: Prepare
 ) -> Thresholds:
-    """`prepare` gives what `method` builds on and judges, for the ink that it can judge."""
-    writers = []
+    prepared, writers = cache(prepare), []
     for done, writer in enumerate(people):
         report("Preparing", done, len(people))
-        writers.append((prepare(writer.genuine[: max(REFERENCES)]), prepare(writer.forged)))
-    fitted = {}
-    for step, count in enumerate(REFERENCES):
-        outcome = Outcome()
-        for index, (genuine, forged) in enumerate(writers):
-            report("Calibrating", step * len(writers) + index, len(REFERENCES) * len(writers))
-            if len(genuine) < count or not forged:
-                continue
-            template = method.build(genuine[:count])
-            others = [own for own, _ in writers if own and own is not genuine]
-            strangers = [others[nth] for nth in rng.permutation(len(others))[:STRANGERS]]
-            tests = forged + [own[rng.integers(len(own))] for own in strangers]
-            kinds = np.repeat([Kind.SKILLED, Kind.RANDOM], [len(forged), len(strangers)])
-            scores = -np.array([method.distance(template, test) for test in tests])
-            outcome.trials.append(Trial(str(index), tests, kinds, scores, {}, np.isnan(scores), 0))
-        if len(outcome.trials) > 1 and len(outcome.scores(Kind.SKILLED)) >= MIN_FORGERIES:
-            fitted[count] = cautious_calibration(outcome)
-    if not fitted:
-        raise SigverifyError(
-            f"setting thresholds takes two writers with {MIN_FORGERIES} skilled forgeries in all"
+        first, later, forged = (
+            tuple(filter(prepared, part)) for part in (writer.first, writer.later, writer.forged)
         )
-    return Thresholds(list(fitted), list(fitted.values()))
+        writers.append(replace(writer, first=first, later=later, forged=forged))
+
+    def score(references: list[Any], tests: list[Any]) -> list[float]:
+        template = method.build(references)
+        return [-method.distance(template, test) for test in tests]
+
+    forged_writers = [writer for writer in writers if writer.forged]
+    return fit_thresholds(partial(evaluate_scorer, forged_writers, score, prepared), seed, report)
 
 
 def _synthetic(seed: int) -> Writer:
@@ -116,13 +121,16 @@ def _synthetic(seed: int) -> Writer:
 
 def motions(inks: Iterable[Ink]) -> list[Motion]:
     """Of those that can be judged."""
-    tidied = (tidy(require_dynamics(ink)) for ink in inks)
-    return [Motion.of(signature) for signature in tidied if not retry_reason(signature)]
+    return list(filter(None, map(_motion, inks)))
 
 
-def _drawings(inks: Iterable[Ink]) -> list[static.Drawing]:
-    drawings = []
-    for ink in inks:
-        with suppress(Illegible):
-            drawings.append(static.Method.prepare(ink))
-    return drawings
+def _motion(ink: Ink) -> Motion | None:
+    signature = tidy(require_dynamics(ink))
+    return None if retry_reason(signature) else Motion.of(signature)
+
+
+def _drawing(ink: Ink) -> static.Drawing | None:
+    try:
+        return static.Method.prepare(ink)
+    except Illegible:
+        return None

@@ -44,32 +44,44 @@ class Contents:
     usual_cost: float
     """The logarithm of the references' own cost against the target."""
     pressure: float
+    references: int
 
 
-def compress(codec: Codec, path: Path, size: int) -> tuple[list[int], int]:
-    """The levels that fit a payload of `size` bytes, and the path's length as stored."""
-    steps = round(math.exp(_STEPS.value(_STEPS.digit(math.log(len(path))))))
-    stretched = np.interp(np.linspace(0, len(path) - 1, steps), np.arange(len(path)), path)
-    return codec.quantise(
-        np.asarray(stretched, np.complex128), 256**size // _FIELD_COMBINATIONS
-    ), steps
+@dataclass(frozen=True)
+class Layout:
+    codec: Codec
+    size: int
+    """Bytes."""
+    most_references: int
+    """The count of references is stored up to this. At 1 it takes no room."""
 
+    def compress(self, path: Path) -> tuple[list[int], int]:
+        """The levels that fit the payload, and the path's length as stored."""
+        steps = round(math.exp(_STEPS.value(_STEPS.digit(math.log(len(path))))))
+        stretched = np.interp(np.linspace(0, len(path) - 1, steps), np.arange(len(path)), path)
+        room = 256**self.size // (_FIELD_COMBINATIONS * self.most_references)
+        return self.codec.quantise(np.asarray(stretched, np.complex128), room), steps
 
-def pack(code: int, steps: int, usual_cost: float, pressure: float, size: int) -> bytes:
-    for field, value in zip(_FIELDS, (math.log(steps), usual_cost, pressure), strict=True):
-        code = code * (field.count + 1) + field.digit(value)
-    return code.to_bytes(size)
+    def pack(
+        self, levels: list[int], steps: int, usual_cost: float, pressure: float, references: int
+    ) -> bytes:
+        code = self.codec.encode(levels)
+        for field, value in zip(_FIELDS, (math.log(steps), usual_cost, pressure), strict=True):
+            code = code * (field.count + 1) + field.digit(value)
+        code = code * self.most_references + min(references, self.most_references) - 1
+        return code.to_bytes(self.size)
 
-
-def unpack(codec: Codec, payload: bytes) -> Contents:
-    code, values = int.from_bytes(payload), []
-    for field in reversed(_FIELDS):
-        code, digit = divmod(code, field.count + 1)
-        values.append(field.value(digit))
-    length, usual_cost, pressure = reversed(values)
-    if math.isnan(length + usual_cost):
-        raise TemplateError("the template is damaged (malformed contents)")
-    steps = round(math.exp(length))
-    if not any(levels := codec.decode(code, steps)):
-        raise TemplateError("the template is damaged (it holds no path)")
-    return Contents(Target(restore(levels, steps), decoded=True), usual_cost, pressure)
+    def unpack(self, payload: bytes) -> Contents:
+        code, further_references = divmod(int.from_bytes(payload), self.most_references)
+        values = []
+        for field in reversed(_FIELDS):
+            code, digit = divmod(code, field.count + 1)
+            values.append(field.value(digit))
+        length, usual_cost, pressure = reversed(values)
+        if math.isnan(length + usual_cost):
+            raise TemplateError("the template is damaged (malformed contents)")
+        steps = round(math.exp(length))
+        if not any(levels := self.codec.decode(code, steps)):
+            raise TemplateError("the template is damaged (it holds no path)")
+        target = Target(restore(levels, steps), decoded=True)
+        return Contents(target, usual_cost, pressure, 1 + further_references)

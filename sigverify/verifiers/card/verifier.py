@@ -5,21 +5,21 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
 
-from sigverify.calibration import Calibration
 from sigverify.errors import EnrollmentError, ModelError, TemplateError
 from sigverify.ink.signature import Signature
 from sigverify.storage import require_same_model
 from sigverify.verifier import OperatingPoint, Result
 from sigverify.verifiers.base import PenVerifier
-from sigverify.verifiers.card import layout
 from sigverify.verifiers.card.codec import CONTEXT_EDGES, LEVELS, TOTAL, Codec, restore
+from sigverify.verifiers.card.layout import Contents, Layout
 from sigverify.verifiers.card.paths import PenPath, Target, distances, mean_path
 from sigverify.verifiers.screening import STRANGER, Reference, set_aside
+from sigverify.verifiers.thresholds import Thresholds, settings_of
 
 VERSION = 1
 OVERHEAD = 12
@@ -42,15 +42,17 @@ class Settings(msgspec.Struct, frozen=True):
     size: int
     limits: Limits
     pressure_weight: float
-    with_pressure: Calibration
-    without_pressure: Calibration
+    with_pressure: Thresholds
+    without_pressure: Thresholds
+    most_references: Annotated[int, msgspec.Meta(ge=1)] = 1
+    """As `Layout` has it. Cards of release 0.2.0 hold no count."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CardTemplate:
     model_id: str
     payload: bytes
-    contents: layout.Contents
+    contents: Contents
     fingerprints: ClassVar[tuple[bytes, ...]] = ()
     """A card has no room for them, so it cannot recognise a copy."""
 
@@ -63,7 +65,7 @@ class CardTemplate:
 class CardVerifier(PenVerifier[CardTemplate]):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
-        self._settings = self._model.settings_as(Settings)
+        self._settings = settings_of(self._model, Settings)
         self.size = self._settings.size
         frequencies = self._model.arrays.get("frequencies", np.empty(0))
         if (
@@ -72,7 +74,8 @@ class CardVerifier(PenVerifier[CardTemplate]):
             or (frequencies.sum(axis=1) != TOTAL).any()
         ):
             raise ModelError(f"model {self.name!r} is not a card model")
-        self._codec = Codec(frequencies)
+        most = self._settings.most_references
+        self._layout = Layout(Codec(frequencies), self.size - OVERHEAD, most)
 
     def _check(self, references: Sequence[Reference]) -> None:
         _, strays = self._central([PenPath.of(reference.signature) for reference in references])
@@ -91,10 +94,9 @@ class CardVerifier(PenVerifier[CardTemplate]):
         traces = [PenPath.of(reference.signature) for reference in references]
         central, strays = self._central(traces)
         traces = [trace for trace, stray in zip(traces, strays, strict=True) if not stray]
-        payload = make_payload(self._codec, traces, central, self.size - OVERHEAD)
-        template = self.template_from_payload(payload)
+        template = self.template_from_payload(make_payload(self._layout, traces, central))
         own = _normalised(template.contents.usual_cost, template.contents, self._settings.limits)
-        if own > self._settings.without_pressure.lenient:
+        if own > self._settings.without_pressure.at(len(traces)).lenient:
             raise EnrollmentError(_DOES_NOT_FIT)
         return template
 
@@ -102,10 +104,10 @@ class CardVerifier(PenVerifier[CardTemplate]):
         settings, trace = self._settings, PenPath.of(signature)
         cost, change = measure(template.contents, trace, settings.limits)
         if math.isnan(change):
-            result = settings.without_pressure.result(cost, point)
+            thresholds, distance = settings.without_pressure, cost
         else:
-            distance = cost + settings.pressure_weight * change
-            result = settings.with_pressure.result(distance, point)
+            thresholds, distance = settings.with_pressure, cost + settings.pressure_weight * change
+        result = thresholds.at(template.contents.references).result(distance, point)
         return Result(result.verdict, result.score, result.reason)
 
     def _unpack(self, data: bytes) -> CardTemplate:
@@ -122,25 +124,25 @@ class CardVerifier(PenVerifier[CardTemplate]):
     def template_from_payload(self, payload: bytes) -> CardTemplate:
         if len(payload) != self.size - OVERHEAD:
             raise TemplateError(f"the template is damaged: {self.name} makes {self.size} bytes")
-        return CardTemplate(self.model_id, payload, layout.unpack(self._codec, payload))
+        return CardTemplate(self.model_id, payload, self._layout.unpack(payload))
 
 
-def make_payload(codec: Codec, traces: Sequence[PenPath], central: PenPath, size: int) -> bytes:
-    levels, steps = layout.compress(codec, mean_path(traces, central), size)
+def make_payload(layout: Layout, traces: Sequence[PenPath], central: PenPath) -> bytes:
+    levels, steps = layout.compress(mean_path(traces, central))
     if not levels:
         raise EnrollmentError(_DOES_NOT_FIT)
     target = Target(restore(levels, steps), decoded=True)
     usual_cost = float(np.mean(np.log([target.cost(trace) for trace in traces])))
     pressure = float(np.mean([trace.pressure for trace in traces]))
-    return layout.pack(codec.encode(levels), steps, usual_cost, pressure, size)
+    return layout.pack(levels, steps, usual_cost, pressure, len(traces))
 
 
-def measure(contents: layout.Contents, trace: PenPath, limits: Limits) -> tuple[float, float]:
+def measure(contents: Contents, trace: PenPath, limits: Limits) -> tuple[float, float]:
     """The path's log cost, less half the signer's usual one, and the change in log pressure."""
     cost = _normalised(math.log(contents.target.cost(trace)), contents, limits)
     return cost, float(np.minimum(abs(trace.pressure - contents.pressure), limits.pressure_change))
 
 
-def _normalised(log_cost: float, contents: layout.Contents, limits: Limits) -> float:
+def _normalised(log_cost: float, contents: Contents, limits: Limits) -> float:
     low, high = limits.usual_cost
     return log_cost - min(max(contents.usual_cost, low), high) / 2

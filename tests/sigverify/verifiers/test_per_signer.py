@@ -53,7 +53,7 @@ def test_a_template_with_any_array_missing_or_misshapen_is_refused(verifier, tem
     arrays = unpack_template(verifier.model_id, template.to_bytes())
     for name, array in arrays.items():
         others = {key: value for key, value in arrays.items() if key != name}
-        missing = [] if name == "paths" else [{}]  # A template of pictures has no paths.
+        missing = [] if name.endswith("paths") else [{}]  # A template of pictures has no paths.
         for changed in *missing, {name: array.ravel()[:0]}, {name: array[None]}:
             with pytest.raises(sigverify.TemplateError):
                 verifier.template_from_bytes(pack_template(verifier.model_id, others | changed))

@@ -13,10 +13,11 @@ pytestmark = pytest.mark.torch
 
 @pytest.fixture
 def training(monkeypatch):
-    from sigverify.research.training import bromley
+    from sigverify.research.training import bromley, bromley_examples
 
     monkeypatch.setattr(bromley, "STEPS", 3)
-    monkeypatch.setattr(bromley, "SYNTHETIC_WRITERS", 4)
+    monkeypatch.setattr(bromley_examples, "SYNTHETIC_WRITERS", 4)
+    monkeypatch.setattr(bromley_examples, "VERSIONS", 2)
     return bromley
 
 
@@ -45,7 +46,7 @@ def test_a_loss_is_least_when_only_the_forgeries_point_away(training, name):
     drifted[:, 3:6] *= -1
     loss = getattr(training, name)
     losses = [loss(torch.nn.functional.normalize(v, dim=2)) for v in (forged, hands, drifted)]
-    assert losses == sorted(losses)
+    assert losses[0] < min(losses[1:]) / 2
 
 
 def test_a_seed_decides_the_model(training, tmp_path):
