@@ -1,9 +1,9 @@
 """The verification methods, one module each, found by model name."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
@@ -13,19 +13,15 @@ from sigverify.errors import EnrollmentError, ModelError
 from sigverify.ink.copies import fingerprint, is_copy
 from sigverify.ink.signature import Signature
 from sigverify.verifier import Verifier
-from sigverify.verifiers.bromley import BromleyVerifier
-from sigverify.verifiers.card import CardVerifier
-from sigverify.verifiers.committee import CommitteeVerifier
-from sigverify.verifiers.static import StaticVerifier
-from sigverify.verifiers.tdnn import TdnnVerifier
 
 MODELS = Path(__file__).parent.parent / "models"
-METHODS: dict[str, Callable[[Path], Verifier[Any]]] = {
-    "tdnn": TdnnVerifier,
-    "bromley": BromleyVerifier,
-    "card": CardVerifier,
-    "committee": CommitteeVerifier,
-    "static": StaticVerifier,
+# By name, so that a till imports only the methods that it uses.
+METHODS = {
+    "tdnn": "tdnn:TdnnVerifier",
+    "bromley": "bromley:BromleyVerifier",
+    "card": "card:CardVerifier",
+    "committee": "committee:CommitteeVerifier",
+    "static": "static:StaticVerifier",
 }
 
 
@@ -54,7 +50,8 @@ def load(name: str | os.PathLike[str] = "default") -> Verifier[Any]:
         raise ModelError(f"{folder / 'model.json'} is damaged: {error}") from None
     if method not in METHODS:
         raise ModelError(f"{folder} uses the method {method!r}, which this release does not have")
-    return METHODS[method](folder)
+    verifier: Verifier[Any] = resolve_name(f"{__name__}.{METHODS[method]}")(folder)
+    return verifier
 
 
 def warm_up(verifier: Verifier[Any]) -> None:
