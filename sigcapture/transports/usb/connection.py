@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -21,7 +22,9 @@ from sigcapture.transports.usb.evdev import EvdevConnection, open_evdev
 from sigcapture.transports.usb.hidraw import HidrawLink
 from sigcapture.transports.usb.libusb import UsbLink
 from sigcapture.transports.usb.link import Link
-from sigcapture.transports.usb.screen import StuScreen, make_ready
+
+if TYPE_CHECKING:
+    from sigcapture.transports.usb.screen import StuScreen
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +85,9 @@ class HidConnection:
         self.source = link.open()
         family, model = look_up(self.source.usb_id)
         if family.protocol == "stu":
+            # Drawing needs Pillow, whose 4 MB a till without a screen is spared.
+            from sigcapture.transports.usb.screen import StuScreen, make_ready
+
             make_ready(link, model)
             answer = link.get_feature(stu.CAPABILITY, stu.CAPABILITY_LENGTH)
             self.source = replace(self.source, features={stu.CAPABILITY: answer})
