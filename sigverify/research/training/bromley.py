@@ -123,7 +123,7 @@ class Recipe:
 
     @classmethod
     def usual(cls, architecture: int, seed: int) -> "Recipe":
-        """The smaller network does better without lifts, whose lengths shift all that follows."""
+        """The smaller network leaves out the lifts, whose lengths shift all that follows."""
         return cls(architecture, architecture == 1, seed)
 
     @cached_property

@@ -50,6 +50,7 @@ def plain_dtw(a, b, penalty):
 @given(st.integers(1, 20), st.integers(0, 90), st.lists(SHAPES, min_size=1, max_size=3))
 @example(16, 37, [(64, 3, 1, 1, Activation.RELU, 1), (32, 3, 1, 0, Activation.NONE, 1)])
 @example(16, 2, [(32, 3, 1, 2, Activation.TANH, 2), (32, 3, 1, 0, Activation.RELU, 1)])
+@example(16, 45, [(48, 3, 1, 1, Activation.RELU, 1), (24, 3, 1, 1, Activation.NONE, 1)])
 def test_any_network_matches_plain_convolutions(inputs, steps, shapes):
     rng = np.random.default_rng(steps)
     x, layers = rng.normal(size=(steps, inputs)), []
