@@ -132,6 +132,7 @@ def test_training_needs_enough_writers(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_it_meets_its_targets_on_unseen_writers(shared, tmp_path):
     writers, models = read_corpus(*design_corpus(shared)), []
     for fold, (training, _) in enumerate(folds(writers)):
