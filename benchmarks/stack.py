@@ -1,7 +1,7 @@
 """The default verifier's cues on NumPy, SciPy, ONNX Runtime and dtaidistance: the baseline.
 
-It borrows our own tidying, and leaves out the checks for stray ink and for copies, which our side
-is timed with.
+It borrows our own tidying. It leaves out the curves through unseen lifts, and the checks for stray
+ink and for copies, which our side is timed with.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,13 +10,13 @@ import numpy as np
 import onnxruntime
 from dtaidistance import dtw_cc
 from onnx import TensorProto, helper, numpy_helper
-from scipy.ndimage import correlate1d, uniform_filter1d
+from scipy.ndimage import correlate1d
 
 from sigverify import Signature
 from sigverify.ink.tidying import MAX_LIFT, Tidied, tidy_up
 from sigverify.kernels import features
 from sigverify.kernels.network import Activation, Layer
-from sigverify.verifiers.tdnn import encoder, gallery
+from sigverify.verifiers.tdnn import costs, encoder, gallery
 from sigverify.verifiers.tdnn.template import Specimen
 
 
@@ -63,53 +63,45 @@ class Stack:
         self.upright = gallery.upright([Specimen.of(own).hovering for own in tidied])
         tracks = [track(own.signature) for own in tidied]
         self.usual = np.mean(list(map(summary, tracks, tidied)), axis=0)
-        self.references = list(map(self.frames, tracks))
-        self.places = list(map(places, tracks))
-        self.length = np.mean([len(frames) for frames in self.references])
+        self.references = [self.encode(own)[0] for own in tracks]
 
-    def frames(self, track: np.ndarray) -> np.ndarray:
+    def encode(self, track: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = inputs(track, self.upright)
-        learned = self.network(rows[None, :, None])[0, :, 0]
+        outputs = self.network(rows[None, :, None])[0, :, 0]
+        learned = outputs[:-1] / np.linalg.norm(outputs[:-1], axis=0)
         plain = rows[: encoder.PLAIN_CHANNELS, :: encoder.STRIDE] * encoder.PLAIN_WEIGHT
-        return np.vstack([learned / np.linalg.norm(learned, axis=0), plain]).T.astype(float, "C")
+        weights = np.exp(outputs[-1].clip(-encoder.MAX_LOG_WEIGHT, encoder.MAX_LOG_WEIGHT))
+        return np.vstack([learned, plain]).T.astype(float, "C"), weights
 
     def cues(self, signature: Signature) -> gallery.Cues:
         rows = track((tidied := tidy_up(signature)).signature)
-        frames, own = self.frames(rows), places(rows)
-        shares, shapes, motion, paths = [], [], 0.0, []
-        for reference, theirs in zip(self.references, self.places, strict=True):
+        frames, weights = self.encode(rows)
+        nearest, motions = [], []
+        for reference in self.references:
             i, j = np.array(dtw_cc.warping_path_ndim(frames, reference, frames.shape[1])).T
-            apart = frames[i] - reference[j]
-            costs = np.sqrt(np.einsum("ij,ij->i", apart, apart) + gallery.SMOOTH_COST)
-            shares.append(np.bincount(i, costs))
-            shapes.append(np.sqrt(1 - abs(np.corrcoef(own[i], theirs[j])[0, 1]) ** 2))
-            motion += np.square(apart[:, gallery.MOTION_FROM : gallery.MOTION_TO]).sum()
-            paths.append((i, apart))
-        i, apart = map(np.concatenate, zip(*paths, strict=True))
-        biases = np.zeros_like(frames)
-        np.add.at(biases, i, apart / np.bincount(i)[i, None])
-        window = gallery.BIAS_FRAMES
-        biases = uniform_filter1d(biases, window, 0, mode="constant", origin=(window - 1) // 2)
-        nearest, share = np.min(shares, axis=0), gallery.NEAREST_SHARE
-        total = (share * nearest + (1 - share) * np.mean(shares, axis=0)).sum()
-        span = np.sqrt(len(frames) * self.length)
-        duration, pauses, level = summary(rows, tidied) - self.usual
+            apart = frames[i] - (aligned := reference[j])
+            ways = reference.take([j - 1, j + 1], axis=0, mode="clip") - aligned
+            towards, lengths = (np.einsum("kij,kij->ki", ways, v) for v in (apart[None], ways))
+            way = towards.argmax(axis=0), np.arange(len(j))
+            along = (towards[way] / (lengths[way] + 1e-9)).clip(0, 1)
+            cost = np.einsum("ij,ij->i", apart, apart)
+            cost -= along * (2 * towards[way] - along * lengths[way])
+            nearest.append(np.minimum.reduceat(cost, np.searchsorted(i, np.arange(len(frames)))))
+            motion = np.square(apart[:, costs.MOTION_FROM : costs.MOTION_TO]).sum()
+            motions.append(motion / np.sqrt(len(frames) * len(reference)))
+        closeness = ((np.array(nearest) + costs.LEAST_COST) ** -2).mean(axis=0)
+        ink, pace, pauses, level = summary(rows, tidied) - self.usual
         return gallery.Cues(
-            np.log(total / span),
-            np.log(nearest).mean(),
-            *np.log([np.linalg.norm(biases, axis=1).mean(), np.mean(shapes)]),
-            np.log(motion / len(shares) / span),
-            *np.clip([duration, pauses, level, -level], 0, gallery.MAX_LOG_RATIO),
+            -np.average(np.log(closeness), weights=weights) / 2,
+            np.log(np.mean(motions)),
+            *np.clip([-ink, -pace, pauses, level, -level], 0, gallery.MAX_LOG_RATIO),
         )
 
 
-def places(track: np.ndarray) -> np.ndarray:
-    return (track[0] + 1j * track[1])[:: encoder.STRIDE]
-
-
 def summary(track: np.ndarray, tidied: Tidied) -> np.ndarray:
-    level = track[2].sum() / track[3].sum()
-    return np.log([track.shape[1] / features.RATE, MAX_LIFT + tidied.pauses, level])
+    point, inked = track[0] + 1j * track[1], track[3].sum()
+    ink = np.abs(np.diff(point)) @ track[3, 1:] / point.std()
+    return np.log([ink, ink / inked, MAX_LIFT + tidied.pauses, track[2].sum() / inked])
 
 
 def track(s: Signature) -> np.ndarray:

@@ -14,7 +14,7 @@ MAX_VARIANTS = 3
 """Different signatures of one signer, such as a full name and initials."""
 EARLY_PAUSE = 0.35
 """Seconds that the pen must have been up before `Verifier.is_complete` is worth asking."""
-TEMPLATE_REVISION = 2
+TEMPLATE_REVISION = 3
 """Rises when verifiers see ink differently, so that a store rebuilds its templates."""
 
 

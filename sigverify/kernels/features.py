@@ -17,6 +17,8 @@ STANDARDISED = 13
 
 _MAX_DISTANCE = 4.0
 """A hovering pen that strays further than this many signature sizes is held there."""
+_VELOCITY_SECONDS = 0.008
+"""The pen's velocity at a lift or a landing is measured over at least this long."""
 _HALF_TAPS = 4
 _GAUSSIAN = np.exp(-0.5 * (np.arange(-_HALF_TAPS, _HALF_TAPS + 1) / 1.6) ** 2)
 SMOOTHING = (_GAUSSIAN / _GAUSSIAN.sum()).astype(np.float32)
@@ -34,6 +36,20 @@ def _contact_span(contact: Flags) -> tuple[int, int]:
     return first, last
 
 
+@helper
+def _velocity(t: Doubles, x: Doubles, y: Doubles, joined: Flags, edge: int, inward: int) -> complex:
+    """At one end of a stroke; 0 for a single point."""
+    k = edge
+    while (
+        0 <= k + inward < len(t)
+        and joined[min(k, k + inward)]
+        and abs(t[k] - t[edge]) < _VELOCITY_SECONDS
+    ):
+        k += inward
+    seconds = max(abs(t[k] - t[edge]), _VELOCITY_SECONDS)
+    return inward / seconds * complex(x[k] - x[edge], y[k] - y[edge])
+
+
 @kernel
 def resample(
     t: Doubles,
@@ -43,6 +59,7 @@ def resample(
     joined: Flags,
     pressure: Doubles,
     hover: bool,
+    curved: bool,
 ) -> Singles:
     """For `track_of`: interpolates at twice RATE, smooths, and keeps every other step."""
     first, last = _contact_span(contact)
@@ -63,8 +80,13 @@ def resample(
                 b += 1
         along = (now - t[a]) / (t[b] - t[a])
         down = joined[a]
-        dx = (x[a] - x[first] + along * (x[b] - x[a])) / size
-        dy = (y[a] - y[first] + along * (y[b] - y[a])) / size
+        moved = chord = complex(x[b] - x[a], y[b] - y[a])
+        if curved and not down and contact[a] and contact[b]:  # A cubic Hermite curve.
+            leaving = (t[b] - t[a]) * _velocity(t, x, y, joined, a, -1) - chord
+            landing = (t[b] - t[a]) * _velocity(t, x, y, joined, b, 1) - chord
+            moved += (1 - along) * ((1 - along) * leaving - along * landing)
+        dx = (x[a] - x[first] + along * moved.real) / size
+        dy = (y[a] - y[first] + along * moved.imag) / size
         fine[X, k] = min(max(dx, -_MAX_DISTANCE), _MAX_DISTANCE)
         fine[Y, k] = min(max(dy, -_MAX_DISTANCE), _MAX_DISTANCE)
         fine[PRESSURE, k] = down * (pressure[a] + along * (pressure[b] - pressure[a]))
@@ -174,6 +196,23 @@ def features(track: Singles, towards: complex, pressure: bool) -> Singles:
         for row in range(CHANNELS):
             result[k, row] = rows[row, k]
     return result
+
+
+@kernel
+def ink_and_pace(track: Singles) -> tuple[float, float]:
+    """The logs of the ink's length, and of the pen's speed in it, in units of the track's size."""
+    steps = track.shape[1]
+    length = inked = 1e-9
+    centre, squares = 0j, 0.0
+    for k in range(steps):
+        centre += complex(track[X, k], track[Y, k])
+        squares += track[X, k] ** 2 + track[Y, k] ** 2
+    for k in range(1, steps):
+        dx, dy = track[X, k] - track[X, k - 1], track[Y, k] - track[Y, k - 1]
+        length += np.sqrt(dx * dx + dy * dy) * track[DOWN, k]
+        inked += track[DOWN, k]
+    length /= np.sqrt(max(squares / steps - abs(centre / steps) ** 2, 1e-18))
+    return np.log(length), np.log(length / inked)
 
 
 @kernel

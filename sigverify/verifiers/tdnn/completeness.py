@@ -20,7 +20,7 @@ _MAX_DEPARTURE = 6.5
 
 
 def reaches_the_end(gallery: Gallery, match: Match, departures: Floats) -> bool:
-    """`departures` is `match.reference_shares`, relative to what is usual for the signer."""
+    """`departures` is `gallery.reference_costs`, relative to what is usual for the signer."""
     frames, reached = len(match.frames), 0
     for number, reference in enumerate(gallery.traces):
         _, ours, theirs = match.steps[match.steps[:, 0] == number].T

@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from sigverify.errors import ModelError
 from sigverify.ink.tidying import MAX_LIFT
-from sigverify.kernels.features import CHANNELS, RATE, X, Y, features, outline, pressure_level
+from sigverify.kernels.features import (
+    CHANNELS,
+    RATE,
+    X,
+    Y,
+    features,
+    ink_and_pace,
+    outline,
+    pressure_level,
+)
 from sigverify.kernels.jit import Singles, kernel
 from sigverify.kernels.network import Activation, Layer, Network
 from sigverify.storage import Arrays
@@ -18,6 +27,7 @@ STRIDE = 2
 PLAIN_CHANNELS = 12
 PLAIN_WEIGHT = 0.5 / math.sqrt(PLAIN_CHANNELS)
 """A frame ends with the first input channels, which tell strangers apart with no training."""
+MAX_LOG_WEIGHT = 3.0
 
 Points = NDArray[np.complex128]
 
@@ -32,7 +42,8 @@ class View(NamedTuple):
 class Summary(NamedTuple):
     """Logarithms of what describes a signature as a whole."""
 
-    duration: float
+    ink: float
+    pace: float
     pauses: float
     level: float
     """The mean pressure, or NaN if the pad has none."""
@@ -44,7 +55,7 @@ class Trace:
     def __init__(self, track: Singles, pauses: float) -> None:
         self.track, self.pauses, self.seconds = track, pauses, track.shape[1] / RATE
         level = pressure_level(track)
-        self.summary = Summary(math.log(self.seconds), math.log(MAX_LIFT + pauses), level)
+        self.summary = Summary(*ink_and_pace(track), math.log(MAX_LIFT + pauses), level)
         self.has_pressure = not math.isnan(level)
 
     @cached_property
@@ -67,16 +78,26 @@ class Trace:
         return features(self.track, complex(np.vdot(self.outline, upright)), pressure)
 
 
-class Encoder:
-    """The network. Only its input is padded, so that training can join signatures end to end."""
+class Encoded(NamedTuple):
+    frames: Singles
+    weights: Singles
+    """How much each frame says about the writer. Lifts, above all, say little."""
 
-    def __init__(self, arrays: Arrays, squared_costs: bool = False) -> None:
-        self.squared_costs, arrays = squared_costs, network_arrays(arrays)
+
+class Encoder:
+    """The network. Only its input is padded, so that training can join signatures end to end.
+
+    Its last output is the log of the frame's weight, unless it is of the `first_design`, that of
+    release 0.2.0.
+    """
+
+    def __init__(self, arrays: Arrays, first_design: bool = False) -> None:
+        self.first_design = first_design
         try:
             pairs = [(arrays[f"{n}.weight"], arrays[f"{n}.bias"]) for n in range(len(arrays) // 2)]
             widths = [weight.shape[2] for weight, _ in pairs]
             fits = pairs[0][0].shape[1] == CHANNELS and all(width % 2 for width in widths)
-            fits &= len(pairs[-1][1]) % 2 == 0
+            fits &= len(pairs[-1][1]) % 2 == (0 if first_design else 1)
         except (KeyError, IndexError):
             fits = False
         if not fits:
@@ -94,12 +115,8 @@ class Encoder:
             ]
         )
 
-    def __call__(self, inputs: Singles) -> Singles:
-        return _frames(self.network(inputs), inputs)
-
-
-def network_arrays(arrays: Arrays) -> Arrays:
-    return {name: array for name, array in arrays.items() if name.endswith((".weight", ".bias"))}
+    def __call__(self, inputs: Singles) -> Encoded:
+        return Encoded(*_frames(self.network(inputs), inputs, not self.first_design))
 
 
 def reach(widths: list[int]) -> int:
@@ -117,9 +134,10 @@ def _places(track: Singles) -> Points:
 
 
 @kernel
-def _frames(outputs: Singles, inputs: Singles) -> Singles:
-    """Each output scaled to unit length, followed by the plain channels."""
-    count, learned = outputs.shape
+def _frames(outputs: Singles, inputs: Singles, weighted: bool) -> tuple[Singles, Singles]:
+    """Each output scaled to unit length and followed by the plain channels, and its weight."""
+    count, learned = len(outputs), outputs.shape[1] - weighted
+    weights, limit = np.ones(count, np.float32), np.float32(MAX_LOG_WEIGHT)
     frames = np.empty((count, learned + PLAIN_CHANNELS), np.float32)
     for i in range(count):
         norm = np.float32(1e-12)
@@ -130,4 +148,6 @@ def _frames(outputs: Singles, inputs: Singles) -> Singles:
             frames[i, channel] = outputs[i, channel] * scale
         for channel in range(PLAIN_CHANNELS):
             frames[i, learned + channel] = inputs[i * STRIDE, channel] * np.float32(PLAIN_WEIGHT)
-    return frames
+        if weighted:
+            weights[i] = np.exp(min(max(outputs[i, learned], -limit), limit))
+    return frames, weights

@@ -24,7 +24,8 @@ _PLAINEST = View(pressure=False, hover=False)
 def require_one_signature(scorer: Scorer, references: Sequence[Specimen]) -> None:
     """Sets aside those that are far from most of the others around the most central one."""
     if len(references) > 1:
-        alike = _gallery(scorer, references).among_themselves()[1] <= MAX_STRANGENESS
+        gallery = _gallery(scorer, references)
+        alike = np.array(list(map(gallery.strangeness, gallery.own_matches()))) <= MAX_STRANGENESS
         core = alike[np.argmax(alike.sum(axis=1))]
         far = 2 * alike[:, core].sum(axis=1) < core.sum()
         set_aside([STRANGER if stranger else None for stranger in far])
@@ -69,7 +70,7 @@ def _agreeing(scorer: Scorer, references: Sequence[Specimen]) -> list[Specimen]:
     """
     kept = list(references)
     while len(kept) > max(len(references) // 2 + 1, 2):
-        suspect = kept[int(_gallery(scorer, kept).among_themselves()[0].argmax())]
+        suspect = kept[int(_gallery(scorer, kept).own_costs().argmax())]
         rest = [own for own in kept if own is not suspect]
         if scorer.score(scorer.profiled(Variant(rest)), suspect) >= MIN_AGREEMENT:
             break

@@ -8,37 +8,34 @@ import numpy as np
 
 from sigverify.calibration import PASS_SCORES
 from sigverify.ink.signature import Floats
+from sigverify.ink.tidying import Tidied
 from sigverify.kernels.jit import Singles
 from sigverify.storage import Model
 from sigverify.verifier import OperatingPoint, Result
-from sigverify.verifiers.tdnn.encoder import Encoder, Trace, View
+from sigverify.verifiers.tdnn.encoder import Encoder, View
 from sigverify.verifiers.tdnn.gallery import Gallery, Match
 from sigverify.verifiers.tdnn.template import Specimen, Variant
 from sigverify.verifiers.tdnn.tuning import Settings
 
 LEARNABLE = PASS_SCORES[OperatingPoint.BALANCED]
 """What the references alone must make of a signature before it is learned."""
-COHORT = "cohort"
-"""How the names of a model's tracks of synthetic strangers begin."""
 
 
 class Scorer:
     def __init__(self, model: Model) -> None:
         settings = Settings.of(model)
-        self.encoder = Encoder(model.arrays, settings.squared_costs)
-        self.cohort = [
-            Trace(track.copy(), 0.0)
-            for name, track in model.arrays.items()
-            if name.startswith(COHORT)
-        ]
+        self.encoder = Encoder(model.arrays, settings.first_design)
         # Indexed by whether pressure is used.
         self.tunings = list(filter(None, (settings.without_pressure, settings.with_pressure)))
         self._calibrations = [cache(tuning.calibration) for tuning in self.tunings]
 
+    def specimen(self, tidied: Tidied) -> Specimen:
+        return Specimen.of(tidied, curved=not self.encoder.first_design)
+
     def profiled(self, variant: Variant) -> Variant:
         """The variant, with a profile for each view that it can be judged in."""
         for view in variant.views(pressure=len(self.tunings) > 1):
-            variant.profiles[view] = self.gallery(variant, view).profile(self.cohort)
+            variant.profiles[view] = self.gallery(variant, view).profile()
         return variant
 
     def gallery(self, variant: Variant, view: View) -> Gallery:
@@ -75,10 +72,8 @@ class Scorer:
         return self.judge(variant, *self.match(variant, specimen), OperatingPoint.BALANCED).score
 
     def departures(self, variant: Variant, view: View, costs: Singles) -> Floats:
-        """Frames' costs as squared distances, in units of what is usual for the signer."""
+        """Frames' costs, in units of what is usual for the signer."""
         usual = self.tunings[view.pressure].fusion.spread(
             variant.profiles[view], len(variant.references)
         )
-        return (costs.astype(np.float64) / math.exp(usual)) ** (
-            1 if self.encoder.squared_costs else 2
-        )
+        return costs.astype(np.float64) / math.exp(usual)

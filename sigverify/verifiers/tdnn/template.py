@@ -1,6 +1,6 @@
 """What is kept for a signer: tracks, from which a gallery is built for whichever pad is used."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,10 +30,12 @@ class Specimen:
     late_dots: int
 
     @classmethod
-    def of(cls, tidied: Tidied) -> "Specimen":
-        signature, pauses = tidied.signature, tidied.pauses
-        hovering = None if signature.contact.all() else Trace(track_of(signature, True), pauses)
-        return cls(Trace(track_of(signature, False), pauses), hovering, tidied.late_dots)
+    def of(cls, tidied: Tidied, curved: bool = True) -> "Specimen":
+        def trace(hover: bool) -> Trace:
+            return Trace(track_of(tidied.signature, hover, curved), tidied.pauses)
+
+        hovering = None if tidied.signature.contact.all() else trace(True)
+        return cls(trace(False), hovering, tidied.late_dots)
 
     def trace(self, view: View) -> Trace:
         return self.hovering if view.hover and self.hovering else self.inked
@@ -117,7 +119,9 @@ class Template:
             raise TemplateError(_DAMAGED) from None
 
 
-def read_first_layout(arrays: Arrays) -> tuple[list[Specimen], list[Specimen], list[bytes]]:
+def read_first_layout(
+    arrays: Arrays, specimen: Callable[[Tidied], Specimen]
+) -> tuple[list[Specimen], list[Specimen], list[bytes]]:
     """The references, learned signatures and fingerprints in a template of release 0.2.0.
 
     Its tracks hold the ink as it was written, so each is read as a signature and tidied.
@@ -129,7 +133,7 @@ def read_first_layout(arrays: Arrays) -> tuple[list[Specimen], list[Specimen], l
         for n in range(len(prints)):
             hover = f"hovering{n}" in arrays
             track = _track(arrays, f"hovering{n}" if hover else f"inked{n}")
-            specimens.append(Specimen.of(tidy_up(_as_signature(track, hover))))
+            specimens.append(specimen(tidy_up(_as_signature(track, hover))))
     except (LookupError, TypeError, ValueError):
         raise TemplateError(_DAMAGED) from None
     return specimens[:enrolled], specimens[enrolled:], prints

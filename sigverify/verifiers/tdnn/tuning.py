@@ -1,15 +1,14 @@
 """What training measured on unseen writers, and how that turns cues into a distance."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from sigverify.calibration import Calibration
 from sigverify.storage import Model
 from sigverify.verifiers.tdnn.gallery import Cues, Profile
+from sigverify.verifiers.thresholds import Thresholds
 
 
 @dataclass(frozen=True)
@@ -17,16 +16,13 @@ class Weights:
     """One for each field of `Cues`, then of `Profile`."""
 
     cost: float = 0.0
-    typical: float = 0.0
-    bias: float = 0.0
-    shape: float = 0.0
     motion: float = 0.0
+    less_ink: float = 0.0
     slower: float = 0.0
     pauses: float = 0.0
     harder: float = 0.0
     softer: float = 0.0
     spread: float = 0.0
-    strangers: float = 0.0
     aspect: float = 0.0
 
 
@@ -49,16 +45,13 @@ class Fusion(msgspec.Struct, frozen=True):
         weights = self.single if references + learned == 1 else self.several
         return (
             weights.cost * cues.cost
-            + weights.typical * cues.typical
-            + weights.bias * cues.bias
-            + weights.shape * cues.shape
             + weights.motion * max(cues.motion - self.motion_limit, 0)
+            + weights.less_ink * cues.less_ink
             + weights.slower * cues.slower
             + weights.pauses * cues.pauses
             + weights.harder * cues.harder
             + weights.softer * cues.softer
             + weights.spread * self.spread(profile, references)
-            + weights.strangers * profile.strangers
             + weights.aspect * profile.aspect
         )
 
@@ -71,24 +64,18 @@ class Tuning(msgspec.Struct, frozen=True):
     """By the number of references."""
 
     def calibration(self, references: int) -> Calibration:
-        """Thresholds move with the log of the count, and never relax beyond the measured ones."""
-        spans = list(pairwise(sorted(self.thresholds)))
-        low, high = next((span for span in spans if references <= span[1]), spans[-1])
-        along = np.log(references / low) / np.log(high / low)
-        a, b = (np.array(msgspec.structs.astuple(self.thresholds[n])) for n in (low, high))
-        if references > high:
-            return Calibration(*(b + (along - 1) * min((b - a).mean(), 0)).tolist())
-        return Calibration(*(a + along * (b - a)).tolist())
+        counts = sorted(self.thresholds)
+        return Thresholds(counts, [self.thresholds[count] for count in counts]).at(references)
 
 
-class Settings(msgspec.Struct, frozen=True):
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     with_pressure: Tuning | None
     """None if the corpus had no pressure, which the model then ignores."""
     without_pressure: Tuning
     recipe: dict[str, int | str]
     """How `sigverify train` made the model."""
-    squared_costs: bool = True
-    """As models of release 0.2.0 were trained. Plain distances let a slip of the pen count less."""
+    first_design: bool = True
+    """That of release 0.2.0: straight lifts, frames of equal weight, and their mean cost."""
 
     @classmethod
     def of(cls, model: Model) -> "Settings":

@@ -45,7 +45,9 @@ class TdnnVerifier:
         _, groups = self._grouped(screened, len(references))
         candidates = map(Reference.of, learned[-MAX_LEARNED:])
         recent = {
-            Specimen.of(own.tidied): own for own in candidates if not retry_reason(own.signature)
+            self.scorer.specimen(own.tidied): own
+            for own in candidates
+            if not retry_reason(own.signature)
         }
         variants = enrolment.build_variants(self.scorer, groups, list(recent))
         known = [*filter(None, screened), *(recent[own] for v in variants for own in v.learned)]
@@ -66,7 +68,7 @@ class TdnnVerifier:
         tidied = tidy_up(signature := require_dynamics(signature))
         return (
             screen(template, signature, tidied.signature)
-            or self._compare(template, Specimen.of(tidied), operating_point).result
+            or self._compare(template, self.scorer.specimen(tidied), operating_point).result
         )
 
     def is_complete(
@@ -79,20 +81,23 @@ class TdnnVerifier:
         tidied = tidy_up(signature := require_dynamics(signature))
         if screen(template, signature, tidied.signature):
             return False
-        result, variant, view, match = self._compare(template, Specimen.of(tidied), operating_point)
-        departures = self.scorer.departures(variant, view, match.reference_shares)
+        result, variant, view, match = self._compare(
+            template, self.scorer.specimen(tidied), operating_point
+        )
+        gallery = variant.galleries[view]
+        departures = self.scorer.departures(variant, view, gallery.reference_costs(match))
         # Tidying hid these from the alignment, but the receipt must show them.
         dots = sorted(own.late_dots for own in variant.references)
         return (
             result.verdict == Verdict.ACCEPT
             and tidied.late_dots >= dots[math.ceil(AGREEING_SHARE * len(dots)) - 1]
-            and reaches_the_end(variant.galleries[view], match, departures)
+            and reaches_the_end(gallery, match, departures)
         )
 
     def template_from_bytes(self, data: bytes) -> Template:
         maker = template_maker(data)
         if "enrolled" in (arrays := unpack_template(maker, data)):
-            references, learned, prints = read_first_layout(arrays)
+            references, learned, prints = read_first_layout(arrays, self.scorer.specimen)
             groups = enrolment.group(self.scorer, references, ())
             variants = enrolment.build_variants(self.scorer, groups, learned)
             return Template(self.model_id, variants, prints)
@@ -110,9 +115,9 @@ class TdnnVerifier:
         if reason := retry_reason(tidied.signature):
             raise SignatureError(reason)
         _, variant, view, match = self._compare(
-            template, Specimen.of(tidied), OperatingPoint.BALANCED
+            template, self.scorer.specimen(tidied), OperatingPoint.BALANCED
         )
-        nearest = self.scorer.departures(variant, view, match.shares.min(axis=0))
+        nearest = self.scorer.departures(variant, view, match.costs.min(axis=0))
         window = np.hanning(9) / np.hanning(9).sum()
         smooth = np.convolve(np.pad(nearest, len(window) // 2, "edge"), window, "valid")
         tidy_times = np.interp(np.arange(len(signature)), tidied.kept, tidied.signature.t)
@@ -125,7 +130,7 @@ class TdnnVerifier:
         self, screened: Sequence[Reference | None], enrolled: int
     ) -> tuple[list[Specimen | None], list[list[Specimen]]]:
         """A specimen for each entry, and the variants. The first `enrolled` may be set aside."""
-        specimens = [Specimen.of(own.tidied) if own else None for own in screened]
+        specimens = [self.scorer.specimen(own.tidied) if own else None for own in screened]
         usable = list(filter(None, specimens))
         set_aside_copies(list(filter(None, screened[:enrolled])))
         enrolment.require_one_signature(self.scorer, usable[:enrolled])

@@ -22,11 +22,9 @@ from sigverify.research.training.tdnn.siamese import fit, initial
 from sigverify.research.training.tdnn.tuning import PROTOCOLS, HeldOut, tune
 from sigverify.storage import Arrays, load_model, save_model
 from sigverify.verifiers import folder_of
-from sigverify.verifiers.tdnn.encoder import Encoder, Trace, network_arrays
-from sigverify.verifiers.tdnn.scoring import COHORT
+from sigverify.verifiers.tdnn.encoder import Encoder, Trace
 from sigverify.verifiers.tdnn.tuning import Settings
 
-COHORT_SIZE = 8
 _TOUCH_EVERY = 8
 PARTS = 3
 """Thresholds come from this many further networks, each trained without a part of the corpus."""
@@ -44,9 +42,10 @@ class Recipe:
 
 
 FROM_NOTHING = Recipe(
-    1500, 3e-3, real=0, synthetic=8, synthetic_writers=1000, calibration_writers=40
+    2500, 4e-3, real=0, synthetic=8, synthetic_writers=1000, calibration_writers=40
 )
-FINE_TUNING = Recipe(200, 8e-4, real=4, synthetic=4, synthetic_writers=200)
+FINE_TUNING = Recipe(400, 1e-3, real=2, synthetic=6, synthetic_writers=500)
+"""A few dozen real writers are soon learned by heart, so synthetic ones stay in the majority."""
 
 
 def train(
@@ -67,32 +66,29 @@ def train(
         seen, origin = frozenset[str](), {}
     else:
         start = load_model(folder_of(base))
-        Encoder(start.arrays)
+        if Settings.of(start).first_design:
+            raise SigverifyError(f"{base} has the network of release 0.2.0: start from default")
         usable = judgeable(writers, name)
         if known := [writer.id for writer in usable if writer.seen_by(start.trained_on)]:
             raise SigverifyError(
                 f"{base} was already trained on {known[0]}, so thresholds set on this corpus would"
                 " be too hopeful: start from synthetic"
             )
-        arrays, held_out = _fine_tuned(
-            network_arrays(start.arrays), usable, recipe or FINE_TUNING, seed, report
-        )
+        arrays, held_out = _fine_tuned(start.arrays, usable, recipe or FINE_TUNING, seed, report)
         seen, origin = trained_on(writers) | start.trained_on, {"base": start.name}
 
-    strangers = [synthetic_writer(seed, n, 1) for n in range(COHORT_SIZE)]
-    cohort = [Trace(tracks(writer)[0].first[0], 0.0) for writer in strangers]
     advance = _progress(report, "Calibrating", 2 * len(PROTOCOLS))
-    without = tune(held_out, cohort, False, advance)
+    without = tune(held_out, False, advance)
     inks = (ink for _, part in held_out for w in part for ink in w.genuine + w.forged)
     pressure = all(Trace(track_of(require_dynamics(ink), False), 0.0).has_pressure for ink in inks)
-    with_pressure = tune(held_out, cohort, True, advance) if pressure else None
+    with_pressure = tune(held_out, True, advance) if pressure else None
     save_model(
         folder,
         method="tdnn",
         name=name,
         trained_on=seen,
-        settings=Settings(with_pressure, without, {"seed": seed, **origin}, squared_costs=False),
-        arrays={**arrays, **{f"{COHORT}{n}": trace.track for n, trace in enumerate(cohort)}},
+        settings=Settings(with_pressure, without, {"seed": seed, **origin}, first_design=False),
+        arrays=arrays,
     )
 
 

@@ -19,6 +19,14 @@ REFERENCES, GENUINE, FORGED = 4, 3, 4
 SIZE = REFERENCES + GENUINE + FORGED + 1
 """An episode holds those in that order, and last a stranger's signature."""
 _LONGEST = 700
+_UNSTEADINESS = 0.06
+"""Noise in the pen's velocity, as a share of its mean. Synthetic hands repeat the fine detail of a
+stroke twice as exactly as people do, and the network must not come to rely on it."""
+_UNSTEADY_PRESSURE = 0.05
+_RECOVERY = 0.85
+"""The share of the pen's departure from its path that is left after a step."""
+_NOISE_TAPS = np.exp(-0.5 * (np.arange(-7, 8) / 2) ** 2) / np.sqrt(2 * np.sqrt(np.pi))
+"""They smooth white noise over 20 ms, and keep its variance."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +44,10 @@ def tracks(writer: Writer) -> list[Tracks]:
         for part in (writer.first, writer.later, writer.forged)
     ]
     views = (False,) if all(signature.contact.all() for signature in parts[0]) else (False, True)
-    return [Tracks(*([track_of(s, hover) for s in part] for part in parts)) for hover in views]
+    return [
+        Tracks(*([track_of(s, hover, curved=True) for s in part] for part in parts))
+        for hover in views
+    ]
 
 
 def episode(rng: Generator, writers: Sequence[list[Tracks]]) -> list[Singles]:
@@ -62,20 +73,38 @@ def episode(rng: Generator, writers: Sequence[list[Tracks]]) -> list[Singles]:
     angle, width = rng.uniform(-np.pi, np.pi), rng.lognormal(0, 0.25) * rng.choice([-1, 1])
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     attempt = np.arange(SIZE) >= REFERENCES
-    posture = rng.normal(0, 0.0125, (SIZE, 2, 2)) + attempt[:, None, None] * rng.normal(
-        0, 0.02, (2, 2)
-    )
+    posture = rng.normal(0, 0.05, (SIZE, 2, 2))
+    posture[attempt] += rng.normal(0, 0.09, (2, 2))
     maps = turn @ np.array([[width, rng.normal(0, 0.25)], [0, 1]]) @ (np.eye(2) + posture)
-    tempos = np.exp(rng.normal(rng.normal(0, 0.18), 0.01, SIZE) + attempt * rng.normal(0, 0.02))
+    tempos = np.exp(rng.normal(rng.normal(0, 0.18), 0.01, SIZE) + attempt * rng.normal(0, 0.1))
     curves = rng.lognormal(rng.normal(0, 0.3), 0.04, SIZE)
-    lags, backward = rng.normal(0, 0.004, (SIZE, 2)), bool(rng.random() < 0.15)
-    traces = []
-    for n, track in enumerate(chosen):
+    lags, backward = rng.normal(0, 0.004, (SIZE, 2)), bool(rng.random() < 0.5)
+    traces, unsteadiness = [], _UNSTEADINESS * rng.lognormal(0, 0.25)
+    for n, steady in enumerate(chosen):
+        noise = rng.standard_normal((3, steady.shape[1] + len(_NOISE_TAPS)))
+        track = _unsteady(steady, unsteadiness, noise)
         steps = min(max(int(track.shape[1] * tempos[n]), 20), _LONGEST)
         traces.append(Trace(_altered(track, maps[n], steps, lags[n], backward, curves[n]), 0.0))
     pressure = rng.random() > 0.35 and all(trace.has_pressure for trace in traces)
     mean = upright(traces[:REFERENCES])
     return [trace.inputs(mean, pressure) for trace in traces]
+
+
+@kernel
+def _unsteady(track: Singles, amount: float, noise: Floats) -> Singles:
+    """The track as a less steady hand would write it. `noise` is white, for X, Y and PRESSURE."""
+    out, departure = track.copy(), 0j
+    step = amount * np.abs(np.diff(track[X] + 1j * track[Y])).mean()
+    for k in range(track.shape[1]):
+        push, force = 0j, 0.0
+        for tap, weight in enumerate(_NOISE_TAPS):
+            push += weight * complex(noise[X, k + tap], noise[Y, k + tap])
+            force += weight * noise[PRESSURE, k + tap]
+        departure = _RECOVERY * departure + step * push
+        out[X, k] += departure.real
+        out[Y, k] += departure.imag
+        out[PRESSURE, k] *= np.exp(_UNSTEADY_PRESSURE * force)
+    return out
 
 
 @kernel

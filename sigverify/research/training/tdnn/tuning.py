@@ -18,20 +18,9 @@ from sigverify.verifiers.tdnn.template import Specimen
 from sigverify.verifiers.tdnn.tuning import Fusion, Tuning, Weights
 
 # Part of the design, and not fitted: fits to a few dozen writers did worse on the next ones.
-_SHARED = Weights(cost=0.4, motion=0.2, harder=0.1, softer=0.35)
-SINGLE = replace(
-    _SHARED,
-    typical=0.35,
-    bias=0.3,
-    shape=0.04,
-    slower=0.3,
-    pauses=0.1,
-    strangers=-0.25,
-    aspect=0.13,
-)
-SEVERAL = replace(
-    _SHARED, typical=0.4, bias=0.15, shape=0.07, slower=0.1, pauses=0.12, spread=-0.45, aspect=0.04
-)
+_SHARED = Weights(cost=0.5, motion=0.2, pauses=0.08, harder=0.05)
+SINGLE = replace(_SHARED, less_ink=0.15, slower=0.2, softer=0.27, aspect=0.1)
+SEVERAL = replace(_SHARED, less_ink=0.22, slower=0.06, softer=0.2, spread=-0.17, aspect=0.06)
 
 _DRAWS = {
     Visit.LATER: {1: 6, 2: 4, 3: 4, 5: 6, 10: 1},
@@ -56,12 +45,11 @@ class _Attempts:
     def __init__(
         self,
         held_out: HeldOut,
-        cohort: Sequence[Trace],
         pressure: bool,
         trace: Callable[[Ink], Trace],
         protocol: Protocol,
     ) -> None:
-        self.count, self._cohort, self._pressure = protocol.references, cohort, pressure
+        self.count, self._pressure = protocol.references, pressure
         self.rows: list[tuple[Cues, Profile]] = []
         outcomes = (
             evaluate_scorer(writers, partial(self._note, encoder), trace, protocol)
@@ -80,14 +68,12 @@ class _Attempts:
     def _note(self, encoder: Encoder, references: list[Trace], tests: list[Trace]) -> range:
         """Stands in for a scorer: each test's "score" is the number of its row."""
         gallery = Gallery(encoder, references, self.count, self._pressure)
-        profile = gallery.profile(self._cohort)
+        profile = gallery.profile()
         self.rows += [(gallery.cues(gallery.match(test), self.count), profile) for test in tests]
         return range(len(self.rows) - len(tests), len(self.rows))
 
 
-def tune(
-    held_out: HeldOut, cohort: Sequence[Trace], pressure: bool, advance: Callable[[], object]
-) -> Tuning:
+def tune(held_out: HeldOut, pressure: bool, advance: Callable[[], object]) -> Tuning:
     @cache
     def trace(ink: Ink) -> Trace:
         return Specimen.of(tidy_up(require_dynamics(ink))).trace(View(pressure, hover=True))
@@ -95,7 +81,7 @@ def tune(
     attempts = {}
     for protocol in PROTOCOLS:
         if all(protocol.fits(writer) for _, writers in held_out for writer in writers):
-            attempts[protocol] = _Attempts(held_out, cohort, pressure, trace, protocol)
+            attempts[protocol] = _Attempts(held_out, pressure, trace, protocol)
         advance()
     motions, spreads = np.array([(c.motion, p.spread) for c, p in attempts[_USUAL].genuine()]).T
     usual, widest = np.percentile(spreads, [50, _WIDEST_PERCENTILE]).tolist()

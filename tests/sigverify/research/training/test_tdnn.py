@@ -12,7 +12,7 @@ from sigverify.ink.track import track_of
 from sigverify.storage import load_model
 from sigverify.synthesis import Writer
 from sigverify.verifiers import folder_of
-from sigverify.verifiers.tdnn.encoder import Encoder, Trace, network_arrays
+from sigverify.verifiers.tdnn.encoder import Encoder, Trace
 from sigverify.verifiers.tdnn.gallery import Gallery
 
 
@@ -28,22 +28,43 @@ def training():
 
 
 @pytest.mark.torch
-def test_numba_and_pytorch_give_the_same_frames_and_distances(training):
+def test_numba_and_pytorch_give_the_same_frames_and_costs(training):
     from sigverify.research.training.tdnn.episodes import REFERENCES, SIZE
 
-    arrays = network_arrays(load_model(folder_of("default")).arrays)
+    arrays = load_model(folder_of("default")).arrays
     encoder, writer = Encoder(arrays), Writer(5)
     traces = [Trace(track_of(writer.sign(n, visit=n // 4), True), 0) for n in range(SIZE)]
     gallery = Gallery(encoder, traces[:REFERENCES], REFERENCES, pressure=False)
     inputs = [trace.inputs(gallery.upright, False) for trace in traces]
-    frames, starts, lengths = training.siamese.Siamese(arrays)(inputs)
-    for own, start, length in zip(inputs, starts, lengths, strict=True):
-        theirs = frames[start : start + length].detach().numpy()
-        np.testing.assert_allclose(encoder(own), theirs, atol=2e-3)
-    costs = [gallery.cues(gallery.match(t), REFERENCES).cost for t in traces[REFERENCES:]]
-    distances = training.siamese.episode_distances(frames, starts, lengths)[0][0].detach().numpy()
-    allowance = training.siamese.SPREAD_WEIGHT * gallery.profile([]).spread
-    np.testing.assert_allclose(costs, distances + allowance, atol=4e-3)
+    batch = training.siamese.Siamese(arrays)(inputs)
+    costs = training.siamese.FrameCosts.apply(batch.frames, batch.starts, batch.lengths)
+    for trace, start, length in zip(traces, batch.starts, batch.lengths, strict=True):
+        match = gallery.match(trace)
+        frames, weights, own = (t[start : start + length].detach() for t in (*batch[:2], costs))
+        np.testing.assert_allclose(match.frames, frames, atol=5e-3)
+        np.testing.assert_allclose(match.weights, weights, rtol=0.02)
+        # Rounding may send a path another way for a frame or two.
+        assert np.isclose(match.costs.T, own, atol=5e-3).mean() > 0.97
+    assert batch.weights.count_nonzero() == batch.lengths.sum()
+
+
+@pytest.mark.torch
+def test_the_gradient_of_the_costs_is_their_slope(training):
+    import torch
+
+    from sigverify.research.training.tdnn.episodes import SIZE
+
+    rng, lengths = np.random.default_rng(0), np.full(SIZE, 20)
+    walks = rng.normal(0, 0.3, (21, 6)).cumsum(axis=0) + rng.normal(0, 0.1, (SIZE, 21, 6))
+    frames = torch.tensor(walks.reshape(-1, 6), dtype=torch.float32, requires_grad=True)
+
+    def total(frames):
+        return training.siamese.FrameCosts.apply(frames, 21 * np.arange(SIZE), lengths).sum()
+
+    total(frames).backward()
+    step = 1e-2 * frames.grad / frames.grad.norm()
+    rise = (total(frames + step) - total(frames - step)).item() / 2
+    assert rise == pytest.approx(1e-2 * frames.grad.norm().item(), rel=0.05)
 
 
 @pytest.mark.torch

@@ -20,7 +20,6 @@ from sigverify.evaluation.degradations import (
 from sigverify.storage import pack_template, unpack_template
 from sigverify.synthesis import Writer
 from sigverify.verifiers.tdnn.encoder import View
-from sigverify.verifiers.tdnn.gallery import NEAREST_SHARE
 
 WRITER = Writer(7)
 REFERENCES = [WRITER.sign(n) for n in range(5)]
@@ -84,7 +83,7 @@ def test_hover_counts_only_where_both_sides_have_it(verifier, template):
     assert verifier.verify(blind, waved) == verifier.verify(blind, s)
 
 
-def test_a_copy_of_a_reference_is_a_replay(verifier, template):
+def test_a_copy_of_a_reference_is_rejected(verifier, template):
     copy = at_dpi(moved_and_scaled(without_pressure(REFERENCES[3]), 0.8), 300)
     result = verifier.verify(template, copy, OperatingPoint.LENIENT)
     assert (result.verdict, result.confident) == ("reject", False)
@@ -123,9 +122,9 @@ def test_the_spread_is_what_aligning_each_reference_with_the_rest_gives(template
     (variant,), view = template.variants, View(True, True)
     gallery, costs = variant.galleries[view], []
     for own, specimen in enumerate(variant.references):
-        shares = np.delete(gallery.match(specimen.hovering).shares, own, axis=0)
-        cost = NEAREST_SHARE * shares.min(0).sum() + (1 - NEAREST_SHARE) * shares.mean(0).sum()
-        costs.append(cost / np.sqrt(gallery.lengths[own] * np.mean(gallery.lengths)))
+        match = gallery.match(specimen.hovering)
+        pooled = np.mean(np.delete(match.costs, own, axis=0) ** -2, axis=0) ** -0.5
+        costs.append(np.exp(np.average(np.log(pooled), weights=match.weights)))
     assert variant.profiles[view].spread == pytest.approx(np.log(np.mean(costs)), abs=2e-3)
 
 
