@@ -34,6 +34,9 @@ _MOTION_PERCENTILE = 99
 _RESAMPLES = 200
 _CAUTION_PERCENTILES = (5, 12, 8)
 """For `strict`, `balanced` and `lenient`."""
+_SINGLE_MARGINS, _MARGINS = (0.8, 0.8, 0.85), (1, 1, 0.85)
+"""The share of each point's allowed rate that is aimed at. A lone reference is often the signer's
+first try on a pad, which is slower than usual and so easier to forge."""
 _STRICT_MARGIN = 0.25
 
 HeldOut = Sequence[tuple[Encoder, Sequence[Writer]]]
@@ -108,7 +111,8 @@ def _thresholds(outcome: Outcome, references: int) -> Calibration:
     draws = np.random.default_rng(0).integers(len(writers), size=(_RESAMPLES, len(writers)))
     samples = (np.concatenate([writers[n] for n in drawn]) for drawn in draws)
     fifth, median = np.array([np.quantile(sample, [0.2, 0.5]) for sample in samples]).T
-    z = np.array([NormalDist().inv_cdf(rate) for rate in (0.2, *SKILLED_RATES.values())])
+    rates = np.multiply(_MARGINS if references > 1 else _SINGLE_MARGINS, [*SKILLED_RATES.values()])
+    z = np.array([NormalDist().inv_cdf(rate) for rate in (0.2, *rates)])
     predicted = median + np.outer(z[1:] / z[0], fifth - median)
     cautious = np.sort(list(map(np.percentile, predicted, _CAUTION_PERCENTILES)))
     if references > 1:

@@ -59,7 +59,8 @@ def test_the_gradient_of_the_costs_is_their_slope(training):
     frames = torch.tensor(walks.reshape(-1, 6), dtype=torch.float32, requires_grad=True)
 
     def total(frames):
-        return training.siamese.FrameCosts.apply(frames, 21 * np.arange(SIZE), lengths).sum()
+        costs = training.siamese.FrameCosts.apply(frames, 21 * np.arange(SIZE), lengths)
+        return costs.view(SIZE, 21, -1)[:, :20].sum()
 
     total(frames).backward()
     step = 1e-2 * frames.grad / frames.grad.norm()
