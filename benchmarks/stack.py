@@ -76,7 +76,7 @@ class Stack:
     def cues(self, signature: Signature) -> gallery.Cues:
         rows = track((tidied := tidy_up(signature)).signature)
         frames, weights = self.encode(rows)
-        nearest, motions = [], []
+        nearest, motions, skipped = [], [], []
         for reference in self.references:
             i, j = np.array(dtw_cc.warping_path_ndim(frames, reference, frames.shape[1])).T
             apart = frames[i] - (aligned := reference[j])
@@ -89,11 +89,13 @@ class Stack:
             nearest.append(np.minimum.reduceat(cost, np.searchsorted(i, np.arange(len(frames)))))
             motion = np.square(apart[:, costs.MOTION_FROM : costs.MOTION_TO]).sum()
             motions.append(motion / np.sqrt(len(frames) * len(reference)))
+            skipped.append(np.count_nonzero(i[2:] == i[:-2]) / len(reference))
         closeness = ((np.array(nearest) + costs.LEAST_COST) ** -2).mean(axis=0)
         ink, pace, pauses, level = summary(rows, tidied) - self.usual
         return gallery.Cues(
             -np.average(np.log(closeness), weights=weights) / 2,
             np.log(np.mean(motions)),
+            max(min(skipped) - gallery.MAX_SKIPPED, 0),
             *np.clip([-ink, -pace, pauses, level, -level], 0, gallery.MAX_LOG_RATIO),
         )
 

@@ -108,6 +108,18 @@ def motion_costs(frames: Singles, references: Singles, lengths: Indices, steps: 
 
 
 @kernel
+def least_skipped(lengths: Indices, steps: Indices, count: int) -> float:
+    """The share of a reference's frames that the signature passes at over twice its pace, for
+    that of the first `count` where it is least."""
+    skipped = np.zeros(len(lengths))
+    for step in range(2, len(steps)):
+        n = steps[step, 0]
+        if n == steps[step - 2, 0] and steps[step, 1] == steps[step - 2, 1]:
+            skipped[n] += 1 / lengths[n]
+    return float(skipped[:count].min())
+
+
+@kernel
 def shape_costs(places: Points, references: Points, lengths: Indices, steps: Indices) -> Floats:
     """For each reference: the share of its places that the aligned ones cannot explain."""
     starts, sums = np.cumsum(lengths) - lengths, np.zeros((len(lengths), 6), np.complex128)

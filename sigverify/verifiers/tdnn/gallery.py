@@ -15,21 +15,25 @@ from sigverify.verifiers.tdnn.encoder import Encoded, Encoder, Points, Trace
 
 MAX_LOG_RATIO = 0.7
 """A difference in ink, pace, pauses or pressure counts up to about a factor of two."""
+MAX_SKIPPED = 0.12
+"""Almost no whole signature skips more of its nearest reference."""
 _TINY = 1e-6
 
 
 class Cues(NamedTuple):
-    """How a signature differs from references. All are logarithms, and larger is less alike.
+    """How a signature differs from references. Larger is less alike.
 
-    Those after `motion` are 0 for a difference the other way.
+    All but `skipped` are logarithms, and those after it are 0 for a difference the other way.
     """
 
     cost: float
     """Of the alignment, for each frame."""
     motion: float
     """The cost in the plain channels of motion alone, where strangers stand out."""
+    skipped: float
+    """The share of the references that is missing, beyond MAX_SKIPPED. `cost` does not see it."""
     less_ink: float
-    """Forgers simplify, and a part that is left out costs the alignment little."""
+    """Forgers simplify."""
     slower: float
     pauses: float
     harder: float
@@ -86,7 +90,8 @@ class Gallery:
         level = level if self.pressure else 0.0
         values = self._cost(match, count), sum(match.motions.tolist()[:count]) / count
         ratios = (min(max(r, 0.0), MAX_LOG_RATIO) for r in (-ink, -pace, pauses, level, -level))
-        return Cues._make([*(math.log(value + _TINY) for value in values), *ratios])
+        skipped = max(costs.least_skipped(self.lengths, match.steps, count) - MAX_SKIPPED, 0.0)
+        return Cues._make([*(math.log(value + _TINY) for value in values), skipped, *ratios])
 
     def reference_costs(self, match: Match) -> Singles:
         """What each frame of each reference costs."""

@@ -17,6 +17,7 @@ class Weights:
 
     cost: float = 0.0
     motion: float = 0.0
+    skipped: float = 0.0
     less_ink: float = 0.0
     slower: float = 0.0
     pauses: float = 0.0
@@ -46,6 +47,7 @@ class Fusion(msgspec.Struct, frozen=True):
         return (
             weights.cost * cues.cost
             + weights.motion * max(cues.motion - self.motion_limit, 0)
+            + weights.skipped * cues.skipped
             + weights.less_ink * cues.less_ink
             + weights.slower * cues.slower
             + weights.pauses * cues.pauses

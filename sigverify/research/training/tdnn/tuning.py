@@ -18,7 +18,7 @@ from sigverify.verifiers.tdnn.template import Specimen
 from sigverify.verifiers.tdnn.tuning import Fusion, Tuning, Weights
 
 # Part of the design, and not fitted: fits to a few dozen writers did worse on the next ones.
-_SHARED = Weights(cost=0.5, motion=0.2, pauses=0.08, harder=0.05)
+_SHARED = Weights(cost=0.5, motion=0.2, skipped=3, pauses=0.08, harder=0.05)
 SINGLE = replace(_SHARED, less_ink=0.15, slower=0.2, softer=0.27, aspect=0.1)
 SEVERAL = replace(_SHARED, less_ink=0.22, slower=0.06, softer=0.2, spread=-0.17, aspect=0.06)
 

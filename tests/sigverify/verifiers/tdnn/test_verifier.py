@@ -66,6 +66,15 @@ def test_place_size_and_tilt_do_not_matter(verifier, template):
         assert verifier.verify(template, other).score == pytest.approx(score, abs=1e-3)
 
 
+@pytest.mark.parametrize("count", [1, 5])
+def test_little_over_half_of_a_signature_is_not_enough(verifier, count):
+    for writer in map(Writer, range(8)):
+        template, s = verifier.enroll([writer.sign(n) for n in range(count)]), writer.sign(9)
+        for kept in s.t < 0.6 * s.duration, s.t > 0.4 * s.duration:
+            part = Signature(s.t[kept], s.x[kept], s.y[kept], s.contact[kept], s.pressure[kept])
+            assert verifier.verify(template, part).verdict != "accept"
+
+
 def test_one_side_may_have_a_plainer_pad(verifier, template):
     plain = verifier.enroll([plainest(reference) for reference in REFERENCES])
     mixed = verifier.enroll([plainest(REFERENCES[0]), *REFERENCES[1:]])
