@@ -1,7 +1,7 @@
 """The default verifier's cues on NumPy, SciPy, ONNX Runtime and dtaidistance: the baseline.
 
-It borrows our own tidying. It leaves out the curves through unseen lifts, and the checks for stray
-ink and for copies, which our side is timed with.
+It borrows our own tidying, and leaves out the checks for stray ink and for copies, which our side
+is timed with.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime
 from dtaidistance import dtw_cc
 from onnx import TensorProto, helper, numpy_helper
+from scipy.interpolate import CubicHermiteSpline
 from scipy.ndimage import correlate1d
 
 from sigverify import Signature
@@ -109,8 +110,14 @@ def summary(track: np.ndarray, tidied: Tidied) -> np.ndarray:
 def track(s: Signature) -> np.ndarray:
     steps = min(int(s.duration * features.RATE + 1.5), features.MAX_STEPS)
     t = np.linspace(s.t[0], s.t[-1], 2 * steps - 1)
-    down = s.joined()[np.searchsorted(s.t[1:-1], t)]
+    joined, before = s.joined(), np.searchsorted(s.t[1:-1], t)
+    down = joined[before]
     x, y, pressure = (np.interp(t, s.t, values) for values in (s.x, s.y, s.pressure))
+    for a in np.flatnonzero(~joined & s.contact[:-1] & s.contact[1:]):  # Lifts that were not seen.
+        points, ends = np.column_stack([s.x, s.y]), [a, a + 1]
+        velocities = (points[[a, a + 3]] - points[[a - 2, a + 1]]) / (s.t[a] - s.t[a - 2])
+        curve = CubicHermiteSpline(s.t[ends], points[ends], velocities)
+        x[before == a], y[before == a] = curve(t[before == a]).T
     return correlate1d([x, y, pressure * down, down], features.SMOOTHING, mode="nearest")[:, ::2]
 
 

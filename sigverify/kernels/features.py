@@ -72,19 +72,20 @@ def resample(
     steps = min(max(int(seconds * RATE + 1.5), MIN_STEPS), MAX_STEPS)
     fine = np.empty((4, 2 * steps - 1 + 2 * _HALF_TAPS), np.float32)
     tick, a, b = seconds / (2 * steps - 2), first, first
+    chord = leaving = landing = 0j
     for k in range(fine.shape[1]):
         now = t[first] + tick * min(max(k - _HALF_TAPS, 0), 2 * steps - 2)
         while b < last and (t[b] < now or b == first):
             a, b = b, b + 1
             while not (hover or contact[b]):
                 b += 1
+            chord, leaving, landing = complex(x[b] - x[a], y[b] - y[a]), 0j, 0j
+            if curved and not joined[a] and contact[a] and contact[b]:
+                leaving = (t[b] - t[a]) * _velocity(t, x, y, joined, a, -1) - chord
+                landing = (t[b] - t[a]) * _velocity(t, x, y, joined, b, 1) - chord
         along = (now - t[a]) / (t[b] - t[a])
         down = joined[a]
-        moved = chord = complex(x[b] - x[a], y[b] - y[a])
-        if curved and not down and contact[a] and contact[b]:  # A cubic Hermite curve.
-            leaving = (t[b] - t[a]) * _velocity(t, x, y, joined, a, -1) - chord
-            landing = (t[b] - t[a]) * _velocity(t, x, y, joined, b, 1) - chord
-            moved += (1 - along) * ((1 - along) * leaving - along * landing)
+        moved = chord + (1 - along) * ((1 - along) * leaving - along * landing)  # Cubic Hermite.
         dx = (x[a] - x[first] + along * moved.real) / size
         dy = (y[a] - y[first] + along * moved.imag) / size
         fine[X, k] = min(max(dx, -_MAX_DISTANCE), _MAX_DISTANCE)

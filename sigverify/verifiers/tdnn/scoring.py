@@ -49,8 +49,9 @@ class Scorer:
     def match(self, variant: Variant, specimen: Specimen) -> tuple[View, Match]:
         """Pressure and hover count only where both sides have them."""
         hover = bool(specimen.hovering) and View(False, True) in variant.profiles
-        view = View(specimen.inked.has_pressure and View(True, hover) in variant.profiles, hover)
-        return view, self.gallery(variant, view).match(specimen.trace(view))
+        trace = specimen.trace(View(False, hover))
+        view = View(trace.has_pressure and View(True, hover) in variant.profiles, hover)
+        return view, self.gallery(variant, view).match(trace)
 
     def judge(self, variant: Variant, view: View, match: Match, point: OperatingPoint) -> Result:
         gallery, profile = variant.galleries[view], variant.profiles[view]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,17 +26,21 @@ _DAMAGED = "the template is damaged (malformed contents)"
 class Specimen:
     """One signature, as each kind of pad would show it."""
 
-    inked: Trace
+    make_inked: Callable[[], Trace]
+    """Called on first use: a verdict that uses the hover points has no need of it."""
     hovering: Trace | None
     late_dots: int
 
     @classmethod
     def of(cls, tidied: Tidied, curved: bool = True) -> "Specimen":
-        def trace(hover: bool) -> Trace:
+        def trace(hover: bool = False) -> Trace:
             return Trace(track_of(tidied.signature, hover, curved), tidied.pauses)
 
-        hovering = None if tidied.signature.contact.all() else trace(True)
-        return cls(trace(False), hovering, tidied.late_dots)
+        return cls(trace, None if tidied.signature.contact.all() else trace(True), tidied.late_dots)
+
+    @cached_property
+    def inked(self) -> Trace:
+        return self.make_inked()
 
     def trace(self, view: View) -> Trace:
         return self.hovering if view.hover and self.hovering else self.inked
@@ -100,7 +105,7 @@ class Template:
             groups: list[tuple[list[Specimen], ...]] = [([], []) for _ in range(MAX_VARIANTS)]
             for n, (number, learned, late_dots, pauses) in enumerate(members):
                 _require(pauses >= 0)
-                inked, name = Trace(_track(arrays, f"inked{n}"), pauses), f"hovering{n}"
+                inked, name = partial(Trace, _track(arrays, f"inked{n}"), pauses), f"hovering{n}"
                 hovering = Trace(_track(arrays, name), pauses) if name in arrays else None
                 specimen = Specimen(inked, hovering, int(late_dots))
                 groups[int(number)][int(learned)].append(specimen)

@@ -17,10 +17,14 @@ from sigverify.verifiers.tdnn.gallery import Cues, Gallery, Profile
 from sigverify.verifiers.tdnn.template import Specimen
 from sigverify.verifiers.tdnn.tuning import Fusion, Tuning, Weights
 
-# Part of the design, and not fitted: fits to a few dozen writers did worse on the next ones.
-_SHARED = Weights(cost=0.5, motion=0.2, skipped=3, pauses=0.08, harder=0.05)
-SINGLE = replace(_SHARED, less_ink=0.15, slower=0.2, softer=0.27, aspect=0.1)
-SEVERAL = replace(_SHARED, less_ink=0.22, slower=0.06, softer=0.2, spread=-0.17, aspect=0.06)
+# Part of the design, since fits to a few dozen writers do worse on the next ones. They lie between
+# the best for Task 2, for Task 2 with each writer's steadiness, tempo and width changed, and for
+# synthetic writers.
+_SHARED = Weights(cost=0.5, motion=0.2, skipped=3, harder=0.05)
+SINGLE = replace(_SHARED, less_ink=0.15, slower=0.28, pauses=0.1, softer=0.27, aspect=0.06)
+SEVERAL = replace(
+    _SHARED, less_ink=0.2, slower=0.07, pauses=0.07, softer=0.2, spread=-0.22, aspect=0.03
+)
 
 _DRAWS = {
     Visit.LATER: {1: 6, 2: 4, 3: 4, 5: 6, 10: 1},
@@ -29,7 +33,7 @@ _DRAWS = {
 """Enrolments of each writer, by the number of references."""
 PROTOCOLS = [Protocol(visit, *plan) for visit, plans in _DRAWS.items() for plan in plans.items()]
 _USUAL = Protocol(Visit.LATER, 5, _DRAWS[Visit.LATER][5])
-_WIDEST_PERCENTILE = 95
+_WIDEST_PERCENTILE = 99
 _MOTION_PERCENTILE = 99
 _RESAMPLES = 200
 _CAUTION_PERCENTILES = (5, 12, 8)
