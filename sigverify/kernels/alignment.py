@@ -18,9 +18,12 @@ from sigverify.kernels.simd import (
     WIDE,
     aligned,
     round_into,
-    warp_row,
+    warp_rows,
     wide_tile,
 )
+
+_BLOCK = math.lcm(ROWS, 2)
+"""Frames that are aligned at a time: whole tiles, and whole pairs of rows."""
 
 
 class Bank:
@@ -54,15 +57,15 @@ class Bank:
         return _align(frames, query, unit, self._panels, self.lengths, self._penalty)
 
     def _prepared(self, frames: Singles) -> tuple[Singles | Shorts, float]:
-        """The frames as the tiles multiply them, with a tile's spare rows, and their unit."""
+        """The frames as the tiles multiply them, with a block's spare rows, and their unit."""
         if self._rounded:
             return _rounded(frames, self._limit)
-        return np.concatenate([frames, np.zeros((ROWS, self.channels), np.float32)]), 1.0
+        return np.concatenate([frames, np.zeros((_BLOCK, self.channels), np.float32)]), 1.0
 
 
 @kernel
 def _rounded(frames: Singles, limit: int) -> tuple[Shorts, float]:
-    shorts = np.empty((len(frames) + ROWS, frames.shape[1]), np.int16)
+    shorts = np.empty((len(frames) + _BLOCK, frames.shape[1]), np.int16)
     return shorts, float(round_into(frames.ravel(), shorts.ravel(), limit))
 
 
@@ -124,23 +127,28 @@ def _align(
 
     for first in range(0, len(lengths), GROUP):
         lanes, longest, columns = _layout(lengths, first)
-        costs, sums = aligned(ROWS * columns + GROUP), aligned(longest * GROUP)
+        costs, sums = aligned(_BLOCK * columns + GROUP), aligned(longest * GROUP)
         for k in range(GROUP):
-            costs[ROWS * columns + k] = 0
+            costs[_BLOCK * columns + k] = 0
         for k in range(len(sums)):
             sums[k] = INFINITE
-        moves = np.empty(2 * count * longest, np.uint8)
-        for top in range(0, count, ROWS):
-            for at in range(0, columns, WIDE):
-                start, panel = top * hop, offset + at * (depth + 1)
-                wide_tile(
-                    query, start, hop, depth, panels, panel, costs, at, columns, unit, -INFINITE
-                )
-            for i in range(top, min(top + ROWS, count)):
-                row, at, query_norm = (i - top) * columns, 2 * i * longest, _norm(frames, i)
-                corner = INFINITE if i else 0.0
-                warp_row(
-                    costs, row, sums, 0, moves, at, longest, lanes, query_norm, corner, penalty
+        moves = np.empty(2 * (count + 1) * longest, np.uint8)
+        for top in range(0, count, _BLOCK):
+            for row in range(0, _BLOCK, ROWS):
+                for at in range(0, columns, WIDE):
+                    start, panel, to = (
+                        (top + row) * hop,
+                        offset + at * (depth + 1),
+                        row * columns + at,
+                    )
+                    wide_tile(
+                        query, start, hop, depth, panels, panel, costs, to, columns, unit, -INFINITE
+                    )
+            for i in range(top, min(top + _BLOCK, count), 2):
+                row, at, corner = (i - top) * columns, 2 * i * longest, INFINITE if i else 0.0
+                a, b = _norm(frames, i), _norm(frames, min(i + 1, count - 1))
+                warp_rows(
+                    costs, row, sums, 0, moves, at, longest, lanes, columns, a, b, corner, penalty
                 )
         offset += columns * (depth + 1)
 

@@ -241,42 +241,60 @@ INFINITE = 1e30
 """The cost of an impossible step. It is finite so that sums of it can still be compared."""
 
 
-def _emit_row(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    costs, sums, moves, count, hop, query_norm, corner, penalty = _unpack(
+def _emit_rows(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    costs, sums, moves, count, hop, columns, *query_norms, corner, penalty = _unpack(
         context, builder, signature, arguments
     )
     v = _Emitter(builder, GROUP)
-    query_norm, penalty = v.splat(query_norm), v.splat(penalty)
-    left = cgutils.alloca_once_value(builder, v.splat(_FLOAT(INFINITE)))
-    diagonal = cgutils.alloca_once_value(builder, v.splat(corner))
+    query_norms, penalty = list(map(v.splat, query_norms)), v.splat(penalty)
+    infinite = v.splat(_FLOAT(INFINITE))
+    lefts = [cgutils.alloca_once_value(builder, infinite) for _ in range(2)]
+    diagonals = [cgutils.alloca_once_value(builder, x) for x in (v.splat(corner), infinite)]
     with v.loop(count) as index:
-        cost = v.add(v.load(v.at(costs, builder.mul(index, hop))), query_norm)
         cell = v.at(sums, index, GROUP)
-        up, before, both = v.load(cell), builder.load(left), builder.load(diagonal)
-        rise = v.add(up, penalty)
-        above = v.pick("<", rise, both)
-        # Only one addition and one minimum wait for the cell on the left.
-        sideways = v.add(before, v.add(cost, penalty))
-        total = v.pick("<", sideways, v.add(above, cost))
+        total = v.load(cell)
+        for row, (left, diagonal) in enumerate(zip(lefts, diagonals, strict=True)):
+            own_costs, own_moves = v.at(costs, columns, row), v.at(moves, count, 2 * row)
+            cost = v.add(v.load(v.at(own_costs, builder.mul(index, hop))), query_norms[row])
+            up, before, both = total, builder.load(left), builder.load(diagonal)
+            rise = v.add(up, penalty)
+            above = v.pick("<", rise, both)
+            # Only one addition and one minimum wait for the cell on the left.
+            sideways = v.add(before, v.add(cost, penalty))
+            total = v.pick("<", sideways, v.add(above, cost))
+            builder.store(total, left)
+            builder.store(up, diagonal)
+            for n, pair in enumerate([(rise, both), (v.add(before, penalty), above)]):
+                cheaper = builder.bitcast(builder.fcmp_ordered("<", *pair), ir.IntType(GROUP))
+                v.store(cheaper, v.at(v.at(own_moves, index, 2), n))
         v.store(total, cell)
-        builder.store(total, left)
-        builder.store(up, diagonal)
-        for n, pair in enumerate([(rise, both), (v.add(before, penalty), above)]):
-            cheaper = builder.bitcast(builder.fcmp_ordered("<", *pair), ir.IntType(GROUP))
-            v.store(cheaper, v.at(v.at(moves, index, 2), n))
 
 
-def _warp_row(  # type: ignore[no-untyped-def]
-    typing, costs, cost_at, sums, sum_at, moves, at, count, hop, query_norm, corner, penalty
+def _warp_rows(  # type: ignore[no-untyped-def]
+    typing,
+    costs,
+    cost_at,
+    sums,
+    sum_at,
+    moves,
+    at,
+    count,
+    hop,
+    columns,
+    norm,
+    next_norm,
+    corner,
+    penalty,
 ):
-    """Turns `sums` into the DTW's next row, for `hop` references whose costs are interleaved.
+    """Takes `sums` two rows on in the DTW, for `hop` references whose costs are interleaved.
 
-    `query_norm` is added to each cost. `corner` is the sum diagonally before the row's first cell.
-    Each cell gets two bytes in `moves`, with a bit for each lane: whether coming from above is
-    cheaper than diagonally, and whether coming from the left is cheaper than both.
+    Two, so that the processor has work while a cell waits for its neighbour. The rows' costs lie
+    `columns` apart, and have `norm` and `next_norm` added. `corner` is the sum diagonally before
+    the first cell. Each cell gets two bytes in `moves`, with a bit for each lane: whether coming
+    from above is cheaper than diagonally, and whether coming from the left is cheaper than both.
     """
     n, f = types.intp, types.float32
-    return types.void(costs, n, sums, n, moves, n, n, n, f, f, f), _emit_row
+    return types.void(costs, n, sums, n, moves, n, n, n, n, f, f, f, f), _emit_rows
 
 
-warp_row: Callable[..., None] = intrinsic(_warp_row)
+warp_rows: Callable[..., None] = intrinsic(_warp_rows)
