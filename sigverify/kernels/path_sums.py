@@ -22,8 +22,9 @@ def paths_without_dots(
     counts, made = np.full(len(dot_sizes), -1), 0
     for dot in dot_sizes:
         used = sizes > dot
-        if not (counts == used.sum()).any():
-            counts[made] = used.sum()
+        count = used.sum()
+        if not (counts == count).any():
+            counts[made] = count
             paths[made] = running_sums(_distance_clock(x, y, used), x, y, used)
             made += 1
     return paths[:made]

@@ -6,7 +6,7 @@
 import numpy as np
 
 from sigverify.ink.signature import Floats
-from sigverify.kernels.jit import Indices, Singles, kernel
+from sigverify.kernels.jit import Indices, Singles, helper, kernel
 from sigverify.verifiers.tdnn.encoder import PLAIN_CHANNELS, Points
 
 LEAST_COST = 1e-3
@@ -16,37 +16,74 @@ MOTION_FROM, MOTION_TO = 2 - PLAIN_CHANNELS, 7 - PLAIN_CHANNELS
 _NEAREST_SHARE = 0.8
 
 
+def gaps_between(references: Singles) -> Singles:
+    """The squared distance from each row to the next."""
+    moves = np.diff(references, axis=0, append=references[-1:])
+    gaps: Singles = np.einsum("ij,ij->i", moves, moves)
+    return gaps
+
+
 @kernel
 def nearest_points(
-    frames: Singles, references: Singles, lengths: Indices, steps: Indices
+    frames: Singles, references: Singles, lengths: Indices, steps: Indices, gaps: Singles
 ) -> tuple[Singles, Floats]:
     """References x frames: the cost to the nearest point of the aligned part, and its row.
 
     The point may lie between two rows. A fast hand moves far in a frame, and should not pay for
-    the moment at which it happened to be sampled.
+    the moment at which it happened to be sampled. `gaps` is `gaps_between(references)`.
     """
-    f, (count, channels), starts = np.float32, frames.shape, np.cumsum(lengths) - lengths
-    costs = np.full((len(lengths), count), 1e30, np.float32)
-    rows = np.zeros((len(lengths), count))
+    starts = np.cumsum(lengths) - lengths
+    least, shifts = _slide(_triangles(frames, references, starts, lengths, steps, gaps))
+    costs = np.full((len(lengths), len(frames)), 1e30, np.float32)
+    rows = np.zeros(costs.shape)
     for step in range(len(steps)):
-        n, i, j = steps[step, 0], np.uint64(steps[step, 1]), steps[step, 2]
+        n, i = np.uint64(steps[step, 0]), np.uint64(steps[step, 1])
+        if least[step] < costs[n, i]:
+            costs[n, i], rows[n, i] = least[step], starts[n] + steps[step, 2] + shifts[step]
+    return costs, rows
+
+
+@helper
+def _triangles(
+    frames: Singles,
+    references: Singles,
+    starts: Indices,
+    lengths: Indices,
+    steps: Indices,
+    gaps: Singles,
+) -> Singles:
+    """Squared distances at each step: from the frame to its row, to the row before and to the row
+    after, then from its row to those two."""
+    sides = np.empty((5, len(steps)), np.float32)
+    for step in range(len(steps)):
+        n, i, j = np.uint64(steps[step, 0]), np.uint64(steps[step, 1]), steps[step, 2]
         row, before = np.uint64(starts[n] + j), np.uint64(starts[n] + max(j - 1, 0))
         after = np.uint64(starts[n] + min(j + 1, lengths[n] - 1))
-        cost = backward = back_length = forward = fore_length = f(0)
-        for channel in range(channels):
-            here = references[row, channel]
-            apart = frames[i, channel] - here
-            back, fore = references[before, channel] - here, references[after, channel] - here
-            cost += apart * apart
-            backward, back_length = backward + apart * back, back_length + back * back
-            forward, fore_length = forward + apart * fore, fore_length + fore * fore
-        towards, length = (forward, fore_length) if forward > backward else (backward, back_length)
-        along = min(max(towards / (length + f(1e-9)), f(0)), f(1))
-        cost = max(cost - along * (towards + towards - along * length), f(0)) + f(LEAST_COST)
-        if cost < costs[n, i]:
-            costs[n, i] = cost
-            rows[n, i] = starts[n] + j + (along if forward > backward else -along)
-    return costs, rows
+        to_row = to_before = to_after = np.float32(0)
+        for channel in range(frames.shape[1]):
+            to_row += (frames[i, channel] - references[row, channel]) ** 2
+            to_before += (frames[i, channel] - references[before, channel]) ** 2
+            to_after += (frames[i, channel] - references[after, channel]) ** 2
+        sides[0, step], sides[1, step], sides[2, step] = to_row, to_before, to_after
+        sides[3, step], sides[4, step] = gaps[before] * (before < row), gaps[row] * (after > row)
+    return sides
+
+
+@helper
+def _slide(sides: Singles) -> tuple[Singles, Singles]:
+    """Each step's least cost, and the signed share of a row by which the point moves to get it."""
+    f, count = np.float32, sides.shape[1]
+    least, shifts = np.empty(count, np.float32), np.empty(count, np.float32)
+    for step in range(count):
+        # By the law of cosines: twice the frame's reach towards each neighbour, times their gap.
+        backward = sides[0, step] + sides[3, step] - sides[1, step]
+        forward = sides[0, step] + sides[4, step] - sides[2, step]
+        reach = max(backward, forward)
+        gap = sides[4, step] if forward > backward else sides[3, step]
+        along = min(max(f(0.5) * reach / gap, f(0)), f(1)) if gap > 0 else f(0)
+        least[step] = max(sides[0, step] - along * (reach - along * gap), f(0)) + f(LEAST_COST)
+        shifts[step] = along if forward > backward else -along
+    return least, shifts
 
 
 @kernel

@@ -11,7 +11,7 @@ from sigverify.ink.signature import Floats
 from sigverify.kernels.alignment import Bank
 from sigverify.kernels.jit import Indices, Singles
 from sigverify.verifiers.tdnn import costs
-from sigverify.verifiers.tdnn.encoder import Encoded, Encoder, Points, Trace
+from sigverify.verifiers.tdnn.encoder import Encoded, Encoder, Points, Summary, Trace
 
 MAX_LOG_RATIO = 0.7
 """A difference in ink, pace, pauses or pressure counts up to about a factor of two."""
@@ -72,8 +72,10 @@ class Gallery:
         encoded = list(map(self._encode, traces))
         self._bank = Bank([own.frames for own in encoded], 0.0, rounded=True)
         self._weights = [own.weights for own in encoded]
+        self._gaps = costs.gaps_between(self._bank.frames)
         totals = np.cumsum([trace.summary for trace in traces], axis=0)
-        self._usual = (totals / np.arange(1, len(traces) + 1)[:, None]).tolist()
+        means = totals / np.arange(1, len(traces) + 1)[:, None]
+        self._usual = list(map(Summary._make, means.tolist()))
 
     @property
     def lengths(self) -> Indices:
@@ -86,12 +88,17 @@ class Gallery:
     def cues(self, match: Match, count: int) -> Cues:
         """Against the first `count` references."""
         own, usual = match.trace.summary, self._usual[count - 1]
-        ink, pace, pauses, level = (a - b for a, b in zip(own, usual, strict=True))
-        level = level if self.pressure else 0.0
-        values = self._cost(match, count), sum(match.motions.tolist()[:count]) / count
-        ratios = (min(max(r, 0.0), MAX_LOG_RATIO) for r in (-ink, -pace, pauses, level, -level))
-        skipped = max(costs.least_skipped(self.lengths, match.steps, count) - MAX_SKIPPED, 0.0)
-        return Cues._make([*(math.log(value + _TINY) for value in values), skipped, *ratios])
+        level = own.level - usual.level if self.pressure else 0.0
+        return Cues(
+            cost=math.log(self._cost(match, count) + _TINY),
+            motion=math.log(sum(match.motions.tolist()[:count]) / count + _TINY),
+            skipped=max(costs.least_skipped(self.lengths, match.steps, count) - MAX_SKIPPED, 0.0),
+            less_ink=_excess(usual.ink - own.ink),
+            slower=_excess(usual.pace - own.pace),
+            pauses=_excess(own.pauses - usual.pauses),
+            harder=_excess(level),
+            softer=_excess(-level),
+        )
 
     def reference_costs(self, match: Match) -> Singles:
         """What each frame of each reference costs."""
@@ -129,13 +136,20 @@ class Gallery:
     def _align(self, trace: Trace, encoded: Encoded) -> Match:
         steps = self._bank.paths(encoded.frames)
         aligned = encoded.frames, self._bank.frames, self.lengths, steps
-        measure = costs.summed_costs if self._encoder.first_design else costs.nearest_points
-        return Match(trace, *encoded, steps, measure(*aligned)[0], costs.motion_costs(*aligned))
+        if self._encoder.first_design:
+            each_frame = costs.summed_costs(*aligned)[0]
+        else:
+            each_frame = costs.nearest_points(*aligned, self._gaps)[0]
+        return Match(trace, *encoded, steps, each_frame, costs.motion_costs(*aligned))
 
     def _cost(self, match: Match, count: int, skip: int = -1) -> float:
         if self._encoder.first_design:
             return costs.mean_cost(match.costs, self.lengths, count, skip)
         return costs.typical_cost(match.costs, match.weights, count, skip)
+
+
+def _excess(log_ratio: float) -> float:
+    return min(log_ratio, MAX_LOG_RATIO) if log_ratio > 0 else 0.0
 
 
 def upright(traces: Sequence[Trace]) -> Points:

@@ -15,7 +15,7 @@ from sigverify.kernels.features import CHANNELS
 from sigverify.kernels.jit import Indices, Singles, kernel
 from sigverify.research.training.tdnn.episodes import GENUINE, REFERENCES, SIZE
 from sigverify.storage import Arrays
-from sigverify.verifiers.tdnn.costs import nearest_points
+from sigverify.verifiers.tdnn.costs import gaps_between, nearest_points
 from sigverify.verifiers.tdnn.encoder import (
     MAX_LOG_WEIGHT,
     PLAIN_CHANNELS,
@@ -160,10 +160,11 @@ class FrameCosts(torch.autograd.Function):
         context.rows = np.zeros(costs.shape)
         for first in range(0, len(spans), SIZE):
             bank = Bank([values[span] for span in spans[first : first + REFERENCES]], 0.0, True)
+            gaps = gaps_between(bank.frames)
             shifts = starts[first : first + REFERENCES] - (bank.lengths.cumsum() - bank.lengths)
             for span in spans[first : first + SIZE]:
                 steps = bank.paths(values[span])
-                found, rows = nearest_points(values[span], bank.frames, bank.lengths, steps)
+                found, rows = nearest_points(values[span], bank.frames, bank.lengths, steps, gaps)
                 costs[span], context.rows[span] = found.T, rows.T + shifts
         return torch.from_numpy(costs)
 

@@ -4,13 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sigverify.kernels.alignment import Bank
-from sigverify.verifiers.tdnn.costs import LEAST_COST, nearest_points, typical_cost
+from sigverify.verifiers.tdnn.costs import LEAST_COST, gaps_between, nearest_points, typical_cost
 
 
 def nearest(frames, *references):
     bank = Bank([np.float32(reference) for reference in references], 0.0)
     frames = np.float32(frames)
-    return nearest_points(frames, bank.frames, bank.lengths, bank.paths(frames))
+    return nearest_points(
+        frames, bank.frames, bank.lengths, bank.paths(frames), gaps_between(bank.frames)
+    )
 
 
 def test_a_frame_between_two_of_the_reference_pays_only_for_leaving_its_line():
