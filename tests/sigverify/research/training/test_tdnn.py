@@ -14,6 +14,7 @@ from sigverify.synthesis import Writer
 from sigverify.verifiers import folder_of
 from sigverify.verifiers.tdnn.encoder import Encoder, Trace
 from sigverify.verifiers.tdnn.gallery import Gallery
+from tests.sigverify.verifiers.test_released import RELEASED
 
 
 def quiet(*progress):
@@ -91,6 +92,12 @@ def test_fine_tuning_on_a_pressureless_corpus(training, tmp_path):
     assert tuned.verify(template, writer.forge(0)).verdict == "reject"
     with pytest.raises(SigverifyError, match="already trained on"):
         training.train("default", writers, 0, tmp_path / "again", quiet, str(tmp_path), recipe)
+
+
+@pytest.mark.torch
+def test_a_model_of_the_first_design_is_no_base(training, tmp_path):
+    with pytest.raises(SigverifyError, match="start from default"):
+        training.train("default", [], 0, tmp_path, quiet, str(RELEASED / "model"))
 
 
 @pytest.mark.parametrize(
