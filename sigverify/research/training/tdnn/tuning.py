@@ -41,7 +41,7 @@ _CAUTION_PERCENTILES = (5, 12, 8)
 _SINGLE_MARGINS, _MARGINS = (0.8, 0.8, 0.85), (1, 1, 0.85)
 """The share of each point's allowed rate that is aimed at. A lone reference is often the signer's
 first try on a pad, which is slower than usual and so easier to forge."""
-_STRICT_MARGIN = 0.25
+_STRICT_MARGIN = 0.4
 
 HeldOut = Sequence[tuple[Encoder, Sequence[Writer]]]
 
