@@ -13,7 +13,7 @@ from sigverify.verifiers.tdnn.gallery import Gallery
 from sigverify.verifiers.tdnn.scoring import LEARNABLE, Scorer
 from sigverify.verifiers.tdnn.template import Specimen, Variant
 
-MAX_STRANGENESS = -2.6
+MAX_STRANGENESS = -2.7
 """One writer's signatures are nearly always closer than this, and two writers' farther."""
 MIN_AGREEMENT = PASS_SCORES[OperatingPoint.BALANCED]
 """The score that the other references must give each one."""
