@@ -70,6 +70,13 @@ def is_copy(
     )
 
 
+def warm_up(signature: Signature, other: Signature) -> None:
+    """Compiles, or loads from the cache, the kernels for fingerprints of each version."""
+    outline = fingerprint(other)[1:]
+    for version in _BY_TIME, _BY_DISTANCE:
+        is_copy(signature, [bytes([version]) + outline])
+
+
 def _matches(path: Floats, outlines: NDArray[np.int8], limit: float) -> bool:
     closest = float(misfits(path, outlines, limit).min())
     if closest >= limit or closest < _CERTAIN_MISFIT or len(outlines) == 1:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from sigverify.errors import EnrollmentError, ModelError
-from sigverify.ink.copies import fingerprint, is_copy
+from sigverify.ink import copies
 from sigverify.ink.signature import Signature
 from sigverify.verifier import Verifier
 
@@ -57,7 +57,7 @@ def load(name: str | os.PathLike[str] = "default") -> Verifier[Any]:
 def warm_up(verifier: Verifier[Any]) -> None:
     """Compiles, or loads from the cache, every kernel that an enrolment or a verdict needs."""
     first, second, test = map(_scrawl, (0.0, 0.4, 0.2))
-    is_copy(test, [fingerprint(first)])
+    copies.warm_up(test, first)
     for references in [first], [first, second]:
         with suppress(EnrollmentError):  # A shop's own model may refuse this ink.
             template = verifier.template_from_bytes(verifier.enroll(references).to_bytes())

@@ -20,6 +20,7 @@ from sigverify.evaluation.degradations import (
 from sigverify.storage import pack_template, unpack_template
 from sigverify.synthesis import Writer
 from sigverify.verifiers.tdnn.encoder import View
+from tests.sigverify.verifiers.test_released import RELEASED
 
 WRITER = Writer(7)
 REFERENCES = [WRITER.sign(n) for n in range(5)]
@@ -226,6 +227,8 @@ for full in True, False:
     verifier.departures(template, ink)
     verifier.is_complete(template, ink)
 verifier.enroll((), confirmed=[writer.sign(0), Writer(8).sign(0), writer.sign(1)])
+released = verifier.template_from_bytes(open(sys.argv[1], "rb").read())
+verifier.verify(released, ink)
 assert "torch" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script, RELEASED / "default.template"], check=True)
